@@ -1,0 +1,57 @@
+//! What was seen during a run. The audit judges from this and from the store, and nothing else.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ports::{Error, OrderId};
+use crate::time::Micros;
+
+/// One step in an order's life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    InsertSent,
+    Inserted,
+    Armed,
+    CheckedOut,
+    CheckoutFailed,
+    PaySent,
+    PayAccepted,
+    PayRefused,
+    /// The shop could not be reached, so nothing was written.
+    PayFailed,
+    /// The reply was lost: only the store can say whether it was paid.
+    PayUnknown,
+    /// The strategy handed the order to a closer.
+    Fired,
+    ReadUnpaid,
+    ReadFinished,
+    CloseSent,
+    /// The commit of a close was acknowledged.
+    Closed,
+    /// The closer is done with the order, whatever it did.
+    Handled,
+}
+
+/// Who took a step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Actor {
+    Shop,
+    /// A closer's worker, numbered from 1.
+    Worker(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub at: Micros,
+    pub actor: Actor,
+    pub step: Step,
+}
+
+pub trait Recorder {
+    fn record(&self, event: Event, orders: &[OrderId]);
+    /// Takes the instants at which the payments were planned.
+    fn payments_answered(&self, at: Micros, planned: &[Micros]);
+    fn scan_began(&self, at: Micros);
+    fn request_failed(&self, at: Micros, error: &Error);
+}

@@ -1,0 +1,163 @@
+//! The live engine: the ports on real servers, in real time.
+
+mod endpoint;
+mod postgres;
+mod rabbitmq;
+mod redis;
+mod runtime;
+mod usage;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use async_trait::async_trait;
+
+pub use endpoint::Endpoint;
+pub use runtime::block_on;
+
+use crate::ports::db::{Counters, Schema, StoredOrder};
+use crate::ports::{self, Engine, Error, Inspector, Network, Result, Role};
+use crate::scenario::{Scenario, Schedule, Server};
+use crate::time::{MS, Micros, SECOND};
+use postgres::Postgres;
+use rabbitmq::Rabbitmq;
+use redis::Redis;
+use runtime::Clock;
+
+fn unique_name() -> String {
+    format!("sim_{:012x}", rand::random::<u64>() >> 16)
+}
+
+/// What a user's server lacks for this scenario. We never reconfigure it ourselves.
+pub async fn unmet_need(
+    endpoint: &Endpoint,
+    settings: &Scenario,
+    needs_plugin: bool,
+) -> Result<Option<String>> {
+    endpoint.version().await?;
+    match endpoint.server {
+        Server::Db => postgres::unmet_need(endpoint).await,
+        Server::Redis => redis::unmet_need(endpoint, &unique_name(), &settings.redis).await,
+        Server::Rabbitmq if needs_plugin => {
+            Rabbitmq::new(endpoint.clone(), &unique_name()).lacks_plugin().await
+        }
+        Server::Rabbitmq => Ok(None),
+    }
+}
+
+/// One row's use of its servers. All that it creates carries its unique name.
+pub struct Session {
+    name: String,
+    endpoints: Vec<Endpoint>,
+    clock: Rc<Clock>,
+    db: Option<Postgres>,
+    redis: Option<Redis>,
+    rabbitmq: Option<Rabbitmq>,
+}
+
+fn started<T>(server: Server, part: &Option<T>) -> Result<&T> {
+    part.as_ref().ok_or_else(|| Error::new(server, "not one of this row's servers"))
+}
+
+impl Session {
+    pub fn new(endpoints: Vec<Endpoint>) -> Rc<Self> {
+        let name = unique_name();
+        let endpoint = |server| endpoints.iter().find(|endpoint| endpoint.server == server).cloned();
+        Rc::new(Self {
+            clock: Rc::new(Clock::new()),
+            db: endpoint(Server::Db).map(|endpoint| Postgres::new(endpoint, &name)),
+            redis: endpoint(Server::Redis).map(|endpoint| Redis::new(endpoint, &name)),
+            rabbitmq: endpoint(Server::Rabbitmq).map(|endpoint| Rabbitmq::new(endpoint, &name)),
+            endpoints,
+            name,
+        })
+    }
+
+    /// Creates the tables and other keys. Returns each server's version.
+    pub async fn prepare(&self, settings: &Scenario, schema: Schema) -> Result<BTreeMap<String, String>> {
+        let mut versions = BTreeMap::new();
+        for endpoint in &self.endpoints {
+            let owner = if endpoint.is_private() { "private".into() } else { format!("at {endpoint}") };
+            versions.insert(endpoint.server.to_string(), format!("{} ({owner})", endpoint.version().await?));
+        }
+        if let Some(db) = &self.db {
+            db.prepare(schema).await?;
+        }
+        if let Some(redis) = &self.redis {
+            let schedule = Schedule::of(settings);
+            redis
+                .prepare(settings.redis.other_keys, (2 * (schedule.horizon - schedule.start) / SECOND) as u64)
+                .await?;
+        }
+        Ok(versions)
+    }
+
+    pub fn engine(self: &Rc<Self>) -> Engine {
+        Engine { runtime: self.clock.clone(), network: self.clone(), inspector: self.clone() }
+    }
+
+    /// Removes what the row left on the user's servers. Private ones go whole.
+    pub async fn clean_up(&self) -> anyhow::Result<()> {
+        let mut outcome = Ok(());
+        for endpoint in self.endpoints.iter().filter(|endpoint| !endpoint.is_private()) {
+            let removal = async {
+                match endpoint.server {
+                    Server::Db => started(Server::Db, &self.db)?.clean_up().await,
+                    Server::Redis => started(Server::Redis, &self.redis)?.clean_up().await,
+                    Server::Rabbitmq => started(Server::Rabbitmq, &self.rabbitmq)?.clean_up().await,
+                }
+            };
+            let removed = tokio::time::timeout(Duration::from_secs(300), removal)
+                .await
+                .map_err(|_| anyhow!("no answer"));
+            let removed = removed.and_then(|removed| Ok(removed?));
+            outcome =
+                outcome.and(removed.with_context(|| {
+                    format!("could not remove what is named {}* from {endpoint}", self.name)
+                }));
+        }
+        outcome
+    }
+}
+
+#[async_trait(?Send)]
+impl Network for Session {
+    async fn db(&self, role: Role) -> Result<Box<dyn ports::db::Connection>> {
+        started(Server::Db, &self.db)?.connect(role).await
+    }
+
+    async fn redis(&self, _role: Role) -> Result<Rc<dyn ports::redis::Connection>> {
+        started(Server::Redis, &self.redis)?.connect().await
+    }
+
+    async fn amqp(&self, _role: Role) -> Result<Rc<dyn ports::amqp::Connection>> {
+        started(Server::Rabbitmq, &self.rabbitmq)?.connect().await
+    }
+}
+
+#[async_trait(?Send)]
+impl Inspector for Session {
+    async fn set_clock(&self, now: Micros) -> Result<Micros> {
+        self.clock.set(now);
+        // Timer servers keep whole milliseconds.
+        Ok(MS + started(Server::Db, &self.db)?.compare_clocks(&*self.clock).await?)
+    }
+
+    async fn db_counters(&self) -> Result<Counters> {
+        started(Server::Db, &self.db)?.counters().await
+    }
+
+    async fn timer_memory(&self, server: Server) -> Option<u64> {
+        match server {
+            Server::Db => None,
+            Server::Redis => self.redis.as_ref()?.timer_memory().await,
+            Server::Rabbitmq => self.rabbitmq.as_ref()?.timer_memory(),
+        }
+    }
+
+    async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()> {
+        started(Server::Db, &self.db)?.stored_orders(visit).await
+    }
+}

@@ -1,0 +1,199 @@
+//! PostgreSQL through sqlx: one run's tables, and the load that the server counts on them.
+
+mod connection;
+mod sql;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use futures::TryStreamExt;
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, Executor, PgConnection, Row};
+
+use super::{Endpoint, usage};
+use crate::ports::db::{self, Counters, Schema, StoredOrder};
+use crate::ports::{Error, Result, Role, Runtime};
+use crate::scenario::Server;
+use crate::time::Micros;
+use connection::{Connection, Tally};
+use sql::{Statements, statement};
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::new(Server::Db, error)
+    }
+}
+
+/// A plan chosen while the table is empty would be kept when it has millions of rows, so the
+/// shop's sessions are held to the plans that a large table gets.
+const SESSION_SETTINGS: &str = "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off;
+    SET enable_bitmapscan = off; SET enable_sort = off; SET jit = off; SET max_parallel_workers_per_gather = 0;
+    SET default_transaction_isolation = 'read committed'";
+
+async fn open(endpoint: &Endpoint, application: &str) -> Result<PgConnection> {
+    let options: PgConnectOptions = endpoint.url().parse()?;
+    Ok(options.application_name(application).disable_statement_logging().connect().await?)
+}
+
+pub async fn version(endpoint: &Endpoint) -> Result<String> {
+    let version: String =
+        sqlx::query_scalar("SHOW server_version").fetch_one(&mut open(endpoint, "simulate").await?).await?;
+    Ok(format!("PostgreSQL {version}"))
+}
+
+pub async fn unmet_need(endpoint: &Endpoint) -> Result<Option<String>> {
+    let major =
+        endpoint.connecting(open(endpoint, "simulate")).await?.server_version_num().unwrap_or(0) / 10_000;
+    Ok((major < 15)
+        .then(|| format!("PostgreSQL at {endpoint} is version {major}, and 15 or later is needed")))
+}
+
+pub struct Postgres {
+    endpoint: Endpoint,
+    run: String,
+    statements: OnceCell<Rc<Statements>>,
+    closers: Rc<Tally>,
+    /// The harness's own connection, when idle.
+    inspection: RefCell<Option<PgConnection>>,
+    has_statement_times: Cell<bool>,
+    /// The last CPU time seen of each closer's backend, as some may have ended since.
+    backend_cpu_s: RefCell<BTreeMap<u32, f64>>,
+    /// The server's clock at the run's time zero.
+    epoch: Cell<Micros>,
+}
+
+impl Postgres {
+    pub fn new(endpoint: Endpoint, run: &str) -> Self {
+        Self {
+            endpoint,
+            run: run.into(),
+            statements: OnceCell::new(),
+            closers: Rc::default(),
+            inspection: RefCell::new(None),
+            has_statement_times: Cell::new(false),
+            backend_cpu_s: RefCell::default(),
+            epoch: Cell::new(0),
+        }
+    }
+
+    async fn open_as(&self, who: &str) -> Result<PgConnection> {
+        self.endpoint.connecting(open(&self.endpoint, &format!("{}-{who}", self.run))).await
+    }
+
+    async fn inspect<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> Result<T> {
+        let mut connection = match self.inspection.take() {
+            Some(connection) => connection,
+            None => self.open_as("harness").await?,
+        };
+        let value = work(&mut connection).await?;
+        self.inspection.replace(Some(connection));
+        Ok(value)
+    }
+
+    pub async fn prepare(&self, schema: Schema) -> Result<()> {
+        self.statements.get_or_init(|| Rc::new(Statements::new(&self.run, schema)));
+        self.inspect(async |db| {
+            if self.endpoint.is_private() {
+                db.execute("CREATE EXTENSION IF NOT EXISTS pg_stat_statements").await?;
+            }
+            self.has_statement_times.set(db.execute("SELECT FROM pg_stat_statements LIMIT 1").await.is_ok());
+            for step in sql::create_tables(&self.run, schema) {
+                db.execute(statement(step)).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn connect(&self, role: Role) -> Result<Box<dyn db::Connection>> {
+        let mut connection = self.open_as(role.name()).await?;
+        connection.execute(SESSION_SETTINGS).await?;
+        let tally = if role == Role::Closer { self.closers.clone() } else { Rc::default() };
+        let statements = self.statements.get().expect("the tables are prepared first").clone();
+        Ok(Box::new(Connection { connection, statements, tally }))
+    }
+
+    /// Relates the server's clock to the run's. Returns how far out that may be.
+    pub async fn compare_clocks(&self, clock: &dyn Runtime) -> Result<Micros> {
+        let mut best = Micros::MAX;
+        for _ in 0..3 {
+            let read = async |db: &mut PgConnection| {
+                let sent = clock.now();
+                let theirs: Micros =
+                    sqlx::query_scalar(statement(format!("SELECT {}", sql::NOW))).fetch_one(db).await?;
+                Ok((theirs, sent, (clock.now() - sent) / 2))
+            };
+            let (theirs, sent, error) = self.inspect(read).await?;
+            if error < best {
+                best = error;
+                self.epoch.set(theirs - sent - error);
+            }
+        }
+        Ok(best)
+    }
+
+    pub async fn counters(&self) -> Result<Counters> {
+        self.inspect(async |db| {
+            let mut number = async |query: String| {
+                sqlx::query_scalar::<_, f64>(statement(query)).fetch_one(&mut *db).await
+            };
+            let rows_read = number(sql::rows_read(&self.run)).await?;
+            let busy_s = match self.has_statement_times.get() {
+                true => Some(number(sql::busy_seconds(&self.run)).await?),
+                false => None,
+            };
+            Ok(Counters {
+                statements: Some(self.closers.statements.get() as f64),
+                rows_read: Some(rows_read),
+                rows_written: Some(self.closers.rows_written.get() as f64),
+                busy_s,
+                cpu_s: self.closers_cpu_s(db).await?,
+            })
+        })
+        .await
+    }
+
+    /// PostgreSQL does not count CPU time, so it is known only for a server of our own.
+    async fn closers_cpu_s(&self, db: &mut PgConnection) -> sqlx::Result<Option<f64>> {
+        if !self.endpoint.is_private() {
+            return Ok(None);
+        }
+        let backends =
+            sqlx::query_scalar("SELECT pid FROM pg_stat_activity WHERE application_name = $1 || '-closer'");
+        let pids: Vec<i32> = backends.bind(&self.run).fetch_all(db).await?;
+        let mut cpu_s = self.backend_cpu_s.borrow_mut();
+        cpu_s.extend(
+            usage::of(pids.into_iter().map(|pid| pid as u32)).iter().map(|usage| (usage.pid, usage.cpu_s)),
+        );
+        Ok(Some(cpu_s.values().sum()))
+    }
+
+    pub async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()> {
+        let mut db = self.open_as("audit").await?;
+        let mut rows = sqlx::query(statement(sql::stored_orders(&self.run))).fetch(&mut db);
+        while let Some(row) = rows.try_next().await? {
+            let count = |column: usize| row.get::<i64, _>(column).min(u8::MAX.into()) as u8;
+            visit(StoredOrder {
+                id: connection::id(&row),
+                status: connection::status(&row),
+                was_paid: row.get(2),
+                closed_at: row.get::<Option<Micros>, _>(3).map(|at| at - self.epoch.get()),
+                stock_returns: count(4),
+                coupon_returns: count(5),
+                notices: count(6),
+            });
+        }
+        Ok(())
+    }
+
+    pub async fn clean_up(&self) -> Result<()> {
+        let mut db = self.open_as("cleanup").await?;
+        // An abandoned statement of ours would hold its locks until it had finished.
+        let end_sessions = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+                            WHERE starts_with(application_name, $1) AND pid <> pg_backend_pid() AND state <> 'idle'";
+        sqlx::query(end_sessions).bind(&self.run).execute(&mut db).await?;
+        db.execute(statement(sql::drop_tables(&self.run))).await?;
+        Ok(())
+    }
+}

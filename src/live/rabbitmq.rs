@@ -1,0 +1,280 @@
+//! RabbitMQ through lapin. Every queue and exchange starts with the run's name.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+use futures::future::try_join_all;
+use futures::{FutureExt, StreamExt};
+use lapin::options::{BasicAckOptions, ExchangeDeclareOptions, QueueDeclareOptions};
+use lapin::protocol::{AMQPClass, connection::AMQPMethod, parse_class};
+use lapin::types::{AMQPValue, FieldTable, ShortString};
+use lapin::uri::AMQPUri;
+use lapin::{BasicProperties, Channel, ConnectionProperties, ExchangeKind};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+
+use super::{Endpoint, usage};
+use crate::ports::amqp::{self, Deliveries, Queue, Route};
+use crate::ports::{Error, OrderId, Result};
+use crate::scenario::Server;
+
+const PERSISTENT: u8 = 2;
+
+impl From<lapin::Error> for Error {
+    fn from(error: lapin::Error) -> Self {
+        Self::new(Server::Rabbitmq, error)
+    }
+}
+
+/// The run's name, and what has been declared under it.
+#[derive(Default)]
+struct Names {
+    run: String,
+    queues: RefCell<BTreeSet<String>>,
+    exchanges: RefCell<BTreeSet<String>>,
+}
+
+impl Names {
+    fn full(&self, name: &str) -> ShortString {
+        format!("{}.{name}", self.run).into()
+    }
+}
+
+#[derive(Clone)]
+struct Connection {
+    /// Closes when the last user of the channel is dropped.
+    _connection: Rc<lapin::Connection>,
+    channel: Channel,
+    names: Rc<Names>,
+}
+
+async fn open(endpoint: &Endpoint, names: &Rc<Names>) -> Result<Connection> {
+    let properties = ConnectionProperties::default().with_connection_name(names.run.as_str().into());
+    let connection = lapin::Connection::connect(endpoint.url(), properties).await?;
+    Ok(Connection {
+        channel: connection.create_channel().await?,
+        _connection: Rc::new(connection),
+        names: names.clone(),
+    })
+}
+
+pub async fn version(endpoint: &Endpoint) -> Result<String> {
+    open(endpoint, &Rc::default()).await?;
+    Ok(format!("RabbitMQ {}", greeted_version(endpoint).await.unwrap_or_else(|| "of unknown version".into())))
+}
+
+/// lapin does not keep the broker's greeting, so it is asked for once more.
+async fn greeted_version(endpoint: &Endpoint) -> Option<String> {
+    let address = endpoint.url().parse::<AMQPUri>().ok()?.authority;
+    let mut socket = TcpStream::connect(format!("{}:{}", address.host, address.port)).await.ok()?;
+    socket.write_all(b"AMQP\0\0\x09\x01").await.ok()?;
+    let mut type_and_channel = [0; 3];
+    socket.read_exact(&mut type_and_channel).await.ok()?;
+    let (size, mut method) = (socket.read_u32().await.ok()?, Vec::new());
+    socket.take(size.into()).read_to_end(&mut method).await.ok()?;
+    let (_, AMQPClass::Connection(AMQPMethod::Start(start))) = parse_class(method.as_slice()).ok()? else {
+        return None;
+    };
+    Some(start.server_properties.inner().get("version")?.as_long_string()?.to_string())
+}
+
+pub struct Rabbitmq {
+    endpoint: Endpoint,
+    names: Rc<Names>,
+    memory_at_start: Cell<Option<u64>>,
+}
+
+impl Rabbitmq {
+    pub fn new(endpoint: Endpoint, run: &str) -> Self {
+        Self {
+            endpoint,
+            names: Rc::new(Names { run: run.into(), ..Names::default() }),
+            memory_at_start: Cell::new(None),
+        }
+    }
+
+    async fn open(&self) -> Result<Connection> {
+        self.endpoint.connecting(open(&self.endpoint, &self.names)).await
+    }
+
+    pub async fn connect(&self) -> Result<Rc<dyn amqp::Connection>> {
+        Ok(Rc::new(self.open().await?))
+    }
+
+    /// AMQP cannot list exchange types, so one is declared to see.
+    pub async fn lacks_plugin(&self) -> Result<Option<String>> {
+        let declared = self.open().await?.declare_exchange("probe").await;
+        self.clean_up().await?;
+        Ok(declared.err().map(|error| {
+            format!(
+                "RabbitMQ at {} needs the plugin rabbitmq_delayed_message_exchange enabled ({})",
+                self.endpoint, error.message
+            )
+        }))
+    }
+
+    /// AMQP does not tell a broker's memory, so it is known only for one of our own.
+    pub fn timer_memory(&self) -> Option<u64> {
+        let resident = usage::of([self.endpoint.process()?.pid]).first()?.resident_bytes;
+        // Start-up garbage is freed over the first seconds, so the base is the lowest yet.
+        let base = self.memory_at_start.get().map_or(resident, |base| base.min(resident));
+        self.memory_at_start.set(Some(base));
+        Some(resident - base)
+    }
+
+    pub async fn clean_up(&self) -> Result<()> {
+        let connection = self.open().await?;
+        for exchange in self.names.exchanges.take() {
+            connection.channel.exchange_delete(self.names.full(&exchange), Default::default()).await?;
+        }
+        for queue in self.names.queues.take() {
+            connection.channel.queue_delete(self.names.full(&queue), Default::default()).await?;
+        }
+        Ok(())
+    }
+}
+
+fn table<const N: usize>(entries: [(&str, Option<AMQPValue>); N]) -> FieldTable {
+    let mut table = FieldTable::default();
+    for (key, value) in entries {
+        if let Some(value) = value {
+            table.insert(key.into(), value);
+        }
+    }
+    table
+}
+
+fn text(value: &str) -> Option<AMQPValue> {
+    Some(AMQPValue::LongString(value.into()))
+}
+
+fn number(value: u64) -> Option<AMQPValue> {
+    Some(AMQPValue::LongLongInt(value as i64))
+}
+
+impl Connection {
+    async fn declare_exchange(&self, name: &str) -> Result<()> {
+        self.names.exchanges.borrow_mut().insert(name.into());
+        let kind = ExchangeKind::Custom("x-delayed-message".into());
+        let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
+        Ok(self
+            .channel
+            .exchange_declare(
+                self.names.full(name),
+                kind,
+                durable,
+                table([("x-delayed-type", text("direct"))]),
+            )
+            .await?)
+    }
+}
+
+#[async_trait(?Send)]
+impl amqp::Connection for Connection {
+    async fn declare_queue(&self, queue: Queue<'_>) -> Result<()> {
+        self.names.queues.borrow_mut().insert(queue.name.into());
+        let arguments = table([
+            ("x-queue-type", text("classic")),
+            ("x-message-ttl", queue.ttl_ms.and_then(number)),
+            ("x-dead-letter-exchange", queue.dead_letter_to.and(text(""))),
+            (
+                "x-dead-letter-routing-key",
+                queue.dead_letter_to.and_then(|name| text(self.names.full(name).as_str())),
+            ),
+        ]);
+        let durable = QueueDeclareOptions { durable: true, ..Default::default() };
+        self.channel.queue_declare(self.names.full(queue.name), durable, arguments).await?;
+        Ok(())
+    }
+
+    async fn declare_delayed_exchange(&self, exchange: &str, queue: &str) -> Result<()> {
+        self.declare_exchange(exchange).await?;
+        let (queue, exchange) = (self.names.full(queue), self.names.full(exchange));
+        Ok(self
+            .channel
+            .queue_bind(queue, exchange, "".into(), Default::default(), FieldTable::default())
+            .await?)
+    }
+
+    async fn enable_confirms(&self) -> Result<()> {
+        Ok(self.channel.confirm_select(Default::default()).await?)
+    }
+
+    async fn publish(&self, route: Route<'_>, ids: &[OrderId]) -> Result<()> {
+        let persistent = BasicProperties::default().with_delivery_mode(PERSISTENT);
+        let (exchange, key, properties) = match route {
+            Route::Queue { name, expiration_ms: None } => ("".into(), self.names.full(name), persistent),
+            Route::Queue { name, expiration_ms: Some(ttl) } => {
+                ("".into(), self.names.full(name), persistent.with_expiration(ttl.to_string().into()))
+            }
+            Route::Delayed { exchange, delay_ms } => (
+                self.names.full(exchange),
+                "".into(),
+                persistent.with_headers(table([("x-delay", number(delay_ms))])),
+            ),
+        };
+        // All at once: awaiting each would cost a write and a thread switch for every message.
+        let sends = ids.iter().map(async |id| {
+            let (exchange, key): (&ShortString, &ShortString) = (&exchange, &key);
+            self.channel
+                .basic_publish(
+                    exchange.clone(),
+                    key.clone(),
+                    Default::default(),
+                    id.to_string().as_bytes(),
+                    properties.clone(),
+                )
+                .await
+        });
+        // The last is the latest to come, so the rest cost no wake-up.
+        for confirm in try_join_all(sends).await?.into_iter().rev() {
+            if confirm.await?.is_nack() {
+                return Err(Error::new(Server::Rabbitmq, "the broker refused a message"));
+            }
+        }
+        Ok(())
+    }
+
+    async fn consume(&self, queue: &str, prefetch: u16) -> Result<Rc<dyn amqp::Consumer>> {
+        self.channel.basic_qos(prefetch, Default::default()).await?;
+        let deliveries = self
+            .channel
+            .basic_consume(self.names.full(queue), "".into(), Default::default(), FieldTable::default())
+            .await?;
+        Ok(Rc::new(Consumer { connection: self.clone(), deliveries: Mutex::new(deliveries) }))
+    }
+}
+
+struct Consumer {
+    connection: Connection,
+    deliveries: Mutex<lapin::Consumer>,
+}
+
+#[async_trait(?Send)]
+impl amqp::Consumer for Consumer {
+    async fn next(&self, most: usize) -> Result<Deliveries> {
+        let mut stream = self.deliveries.lock().await;
+        let first = stream
+            .next()
+            .await
+            .ok_or_else(|| Error::new(Server::Rabbitmq, "the broker cancelled the consumer"))?;
+        let arrived = std::iter::from_fn(|| stream.next().now_or_never().flatten());
+        let mut batch = Deliveries { ids: Vec::new(), last_tag: 0 };
+        for delivery in [first].into_iter().chain(arrived).take(most) {
+            let delivery = delivery?;
+            let id = str::from_utf8(&delivery.data).ok().and_then(|id| id.parse().ok());
+            batch.ids.push(
+                id.ok_or_else(|| Error::new(Server::Rabbitmq, "a message that is not ours is in the queue"))?,
+            );
+            batch.last_tag = delivery.delivery_tag;
+        }
+        Ok(batch)
+    }
+
+    async fn ack(&self, tag: u64) -> Result<()> {
+        Ok(self.connection.channel.basic_ack(tag, BasicAckOptions { multiple: true }).await?)
+    }
+}

@@ -1,0 +1,96 @@
+//! Connections to the model broker.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+
+use super::{Broker, Queue};
+use crate::ports::amqp::{self, Deliveries, Route};
+use crate::ports::{OrderId, Result, Runtime};
+
+pub struct Client {
+    pub broker: Rc<Broker>,
+    pub confirms: Cell<bool>,
+}
+
+#[async_trait(?Send)]
+impl amqp::Connection for Client {
+    async fn declare_queue(&self, queue: amqp::Queue<'_>) -> Result<()> {
+        self.broker.declare_queue(queue)
+    }
+
+    async fn declare_delayed_exchange(&self, exchange: &str, queue: &str) -> Result<()> {
+        self.broker.declare_delayed_exchange(exchange, queue)
+    }
+
+    async fn enable_confirms(&self) -> Result<()> {
+        self.confirms.set(true);
+        Ok(())
+    }
+
+    async fn publish(&self, route: Route<'_>, ids: &[OrderId]) -> Result<()> {
+        let broker = &self.broker;
+        let stored = broker.publish(route, ids)?;
+        if self.confirms.get() {
+            let flush = broker.profile.confirm.draw(&mut broker.random.borrow_mut());
+            broker.clock.until(stored + flush).await;
+        }
+        Ok(())
+    }
+
+    async fn consume(&self, queue: &str, prefetch: u16) -> Result<Rc<dyn amqp::Consumer>> {
+        Ok(Rc::new(Consumer {
+            broker: self.broker.clone(),
+            queue: self.broker.queue(queue)?,
+            prefetch: prefetch.into(),
+            unacked: RefCell::default(),
+            last_tag: Cell::new(0),
+        }))
+    }
+}
+
+struct Consumer {
+    broker: Rc<Broker>,
+    queue: Rc<Queue>,
+    prefetch: usize,
+    unacked: RefCell<VecDeque<OrderId>>,
+    last_tag: Cell<u64>,
+}
+
+#[async_trait(?Send)]
+impl amqp::Consumer for Consumer {
+    async fn next(&self, most: usize) -> Result<Deliveries> {
+        let credit = || self.prefetch - self.unacked.borrow().len();
+        let ready = || self.queue.len() > 0 && credit() > 0;
+        loop {
+            // A consumer that is behind finds its next messages already prefetched.
+            if !ready() {
+                self.queue.changed.until(ready).await;
+                let clock = &self.broker.clock;
+                clock.until(clock.now() + self.broker.profile.one_way_us).await;
+            }
+            let ids = self.queue.take(most.min(credit()));
+            if !ids.is_empty() {
+                self.unacked.borrow_mut().extend(&ids);
+                self.last_tag.update(|tag| tag + ids.len() as u64);
+                return Ok(Deliveries { ids, last_tag: self.last_tag.get() });
+            }
+        }
+    }
+
+    async fn ack(&self, tag: u64) -> Result<()> {
+        let mut unacked = self.unacked.borrow_mut();
+        let settled = unacked.len().saturating_sub((self.last_tag.get() - tag) as usize);
+        unacked.drain(..settled);
+        self.queue.changed.notify();
+        Ok(())
+    }
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        self.queue.requeue(self.unacked.take());
+    }
+}

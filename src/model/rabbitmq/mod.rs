@@ -1,0 +1,197 @@
+//! RabbitMQ: queues with TTLs and dead-lettering, and the delayed-message plugin.
+
+mod client;
+mod queue;
+
+use std::cell::{Cell, RefCell};
+use std::pin::pin;
+use std::rc::Rc;
+
+use futures::future::select;
+use rustc_hash::FxHashMap;
+
+use super::executor::Executor;
+use super::profile::RabbitmqProfile;
+use super::station::Station;
+use crate::calendar::Calendar;
+use crate::ports::amqp::{self, Route};
+use crate::ports::{Error, OrderId, Result, Runtime, Signal};
+use crate::random::Random;
+use crate::scenario::Server;
+use crate::time::{MS, Micros, round_up};
+use queue::Queue;
+
+/// Messages move in bursts of at most this many, so that the first of a backlog need not wait
+/// for the last.
+const BURST: usize = 64;
+
+pub struct Broker {
+    clock: Executor,
+    profile: RabbitmqProfile,
+    processors: Station,
+    /// Publishes pass through one channel process, which keeps them in order.
+    channel: Station,
+    random: RefCell<Random>,
+    queues: RefCell<FxHashMap<String, Rc<Queue>>>,
+    exchanges: RefCell<FxHashMap<String, Rc<DelayedExchange>>>,
+    /// The plugin stores and releases in a single process.
+    plugin: Station,
+}
+
+struct DelayedExchange {
+    target: Rc<Queue>,
+    waiting: RefCell<Calendar>,
+    stored: Signal,
+}
+
+fn not_found(what: &str, name: &str) -> Error {
+    Error::new(Server::Rabbitmq, format!("NOT_FOUND - no {what} '{name}'"))
+}
+
+impl Broker {
+    pub fn new(clock: &Executor, profile: &RabbitmqProfile, random: Random) -> Rc<Self> {
+        Rc::new(Self {
+            clock: clock.clone(),
+            profile: profile.clone(),
+            processors: Station::new(profile.cores),
+            channel: Station::new(1),
+            random: RefCell::new(random),
+            queues: RefCell::default(),
+            exchanges: RefCell::default(),
+            plugin: Station::new(1),
+        })
+    }
+
+    pub fn connect(self: &Rc<Self>) -> Rc<dyn amqp::Connection> {
+        Rc::new(client::Client { broker: self.clone(), confirms: Cell::new(false) })
+    }
+
+    pub fn timer_memory(&self) -> u64 {
+        let queued: usize = self.queues.borrow().values().map(|queue| queue.len()).sum();
+        let delayed: usize =
+            self.exchanges.borrow().values().map(|exchange| exchange.waiting.borrow().len()).sum();
+        queued as u64 * self.profile.message_bytes + delayed as u64 * self.profile.plugin_message_bytes
+    }
+
+    fn queue(&self, name: &str) -> Result<Rc<Queue>> {
+        self.queues.borrow().get(name).cloned().ok_or_else(|| not_found("queue", name))
+    }
+
+    fn declare_queue(self: &Rc<Self>, spec: amqp::Queue<'_>) -> Result<()> {
+        if self.queue(spec.name).is_err() {
+            let target = spec.dead_letter_to.map(|name| self.queue(name)).transpose()?;
+            let queue = Rc::new(Queue::new(spec.ttl_ms.map(|ttl| ttl as Micros * MS), target));
+            self.queues.borrow_mut().insert(spec.name.into(), queue.clone());
+            self.clock.spawn(Box::pin(self.clone().expire_for_ever(queue)));
+        }
+        Ok(())
+    }
+
+    fn declare_delayed_exchange(self: &Rc<Self>, name: &str, queue: &str) -> Result<()> {
+        let exchange = Rc::new(DelayedExchange {
+            target: self.queue(queue)?,
+            waiting: RefCell::default(),
+            stored: Signal::default(),
+        });
+        self.exchanges.borrow_mut().entry(name.into()).or_insert_with(|| {
+            self.clock.spawn(Box::pin(self.clone().release_for_ever(exchange.clone())));
+            exchange
+        });
+        Ok(())
+    }
+
+    /// Books work that one process must do itself, and work that any processor may share.
+    fn work(
+        &self,
+        from: Micros,
+        process: Option<&Station>,
+        own_us: f64,
+        shared_us: f64,
+        messages: usize,
+    ) -> Micros {
+        let count = messages as f64;
+        let own = self.processors.serve(from, own_us * count);
+        let in_turn = process.map_or(from, |process| process.serve(from, own_us * count));
+        own.max(in_turn).max(self.processors.serve(from, shared_us * count))
+    }
+
+    /// Returns when the broker will have stored the messages.
+    fn publish(&self, route: Route<'_>, ids: &[OrderId]) -> Result<Micros> {
+        let profile = &self.profile;
+        let arrival = self.clock.now() + profile.one_way_us;
+        match route {
+            Route::Queue { name, expiration_ms } => {
+                let stored = self.work(arrival, Some(&self.channel), profile.publish_us, 0.0, ids.len());
+                // A message that no queue takes is dropped, and still confirmed.
+                if let Ok(queue) = self.queue(name) {
+                    queue.push(ids, expiration_ms.map(|ttl| ttl as Micros * MS), stored);
+                }
+                Ok(stored)
+            }
+            Route::Delayed { exchange: name, delay_ms } => {
+                let exchange =
+                    self.exchanges.borrow().get(name).cloned().ok_or_else(|| not_found("exchange", name))?;
+                let stored = self.work(
+                    arrival,
+                    Some(&self.plugin),
+                    profile.plugin_store_us,
+                    profile.publish_us,
+                    ids.len(),
+                );
+                // The plugin routes a delay that its timer cannot hold at once.
+                let delay = u32::try_from(delay_ms).map_or(0, Micros::from) * MS;
+                let due = round_up(stored + delay, MS);
+                let mut waiting = exchange.waiting.borrow_mut();
+                ids.iter().for_each(|&id| waiting.push(due, id));
+                exchange.stored.notify();
+                Ok(stored)
+            }
+        }
+    }
+
+    /// A queue has one timer, for its head, in whole milliseconds.
+    async fn expire_for_ever(self: Rc<Self>, queue: Rc<Queue>) {
+        loop {
+            let head = queue.changed.wait_for(|| queue.head_expiry()).await;
+            if head > self.clock.now() {
+                self.clock.until(round_up(head, MS)).await;
+            }
+            let expired = queue.take_expired(self.clock.now(), BURST);
+            let profile = &self.profile;
+            self.clock
+                .until(self.work(
+                    self.clock.now(),
+                    None,
+                    profile.dead_letter_us,
+                    profile.deliver_us,
+                    expired.len(),
+                ))
+                .await;
+            if let Some(target) = &queue.dead_letter_to {
+                target.push(&expired, None, self.clock.now());
+            }
+        }
+    }
+
+    async fn release_for_ever(self: Rc<Self>, exchange: Rc<DelayedExchange>) {
+        let next_time = || exchange.waiting.borrow_mut().next_time();
+        let mut due = Vec::new();
+        loop {
+            let head = exchange.stored.wait_for(next_time).await;
+            let overtaken = exchange.stored.until(|| next_time() != Some(head));
+            select(pin!(self.clock.until(head)), pin!(overtaken)).await;
+            due.clear();
+            exchange.waiting.borrow_mut().take_due(self.clock.now(), BURST, |_, id| due.push(id));
+            let profile = &self.profile;
+            let released = self.work(
+                self.clock.now(),
+                Some(&self.plugin),
+                profile.plugin_release_us,
+                profile.deliver_us,
+                due.len(),
+            );
+            self.clock.until(released).await;
+            exchange.target.push(&due, None, self.clock.now());
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The order store: an orders table, and a ledger of stock moves, coupons and notices.
+
+use async_trait::async_trait;
+
+use super::{OrderId, Result};
+use crate::time::Micros;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Unpaid,
+    Paid,
+    Closed,
+}
+
+impl Status {
+    pub const fn from_bits(bits: u8) -> Self {
+        match bits {
+            0 => Self::Unpaid,
+            1 => Self::Paid,
+            _ => Self::Closed,
+        }
+    }
+
+    pub const fn into_bits(self) -> u8 {
+        self as u8
+    }
+}
+
+/// The table that a run starts with.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Schema {
+    /// Finished orders already there.
+    pub history: u32,
+    /// An index on the deadline of unpaid orders.
+    pub deadline_index: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NewOrder {
+    pub id: OrderId,
+    pub deadline: Micros,
+    pub coupon: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Order {
+    pub id: OrderId,
+    pub status: Status,
+    pub deadline: Micros,
+}
+
+/// What a row must satisfy for an update to touch it.
+#[derive(Clone, Copy, Debug)]
+pub enum Condition {
+    Always,
+    Is(Status),
+}
+
+/// A page of unpaid orders: by deadline if that is indexed, else by id.
+#[derive(Clone, Copy, Debug)]
+pub struct Search {
+    pub due_by: Micros,
+    /// The last order of the page before.
+    pub after: Option<Order>,
+    pub limit: u32,
+}
+
+/// Each call is one statement, committed on its own.
+#[async_trait(?Send)]
+pub trait Connection {
+    /// Stores orders and takes their stock. An order that is already there is left alone.
+    async fn insert(&mut self, orders: &[NewOrder]) -> Result<()>;
+    /// Marks unpaid orders as paid, and returns those.
+    async fn pay(&mut self, ids: &[OrderId]) -> Result<Vec<OrderId>>;
+    async fn read(&mut self, ids: &[OrderId]) -> Result<Vec<Order>>;
+    /// Closes the orders that meet the condition, releases what they hold, and returns them.
+    async fn close(&mut self, ids: &[OrderId], condition: Condition) -> Result<Vec<OrderId>>;
+    async fn search(&mut self, search: Search) -> Result<Vec<Order>>;
+}
+
+/// An order and its ledger rows, as the audit finds them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StoredOrder {
+    pub id: OrderId,
+    pub status: Status,
+    /// Whether a payment was ever written, whatever the status is now.
+    pub was_paid: bool,
+    pub closed_at: Option<Micros>,
+    pub stock_returns: u8,
+    pub coupon_returns: u8,
+    pub notices: u8,
+}
+
+/// The closing side's work so far. `None` is what this server does not show.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counters {
+    pub statements: Option<f64>,
+    pub rows_read: Option<f64>,
+    pub rows_written: Option<f64>,
+    pub busy_s: Option<f64>,
+    pub cpu_s: Option<f64>,
+}

@@ -1,0 +1,96 @@
+//! The verdict and what the numbers rest on: the head of every output.
+
+use std::collections::BTreeSet;
+
+use crate::gate::{self, Exit};
+use crate::result::{EngineKind, Row, Run, Verdict, format};
+use crate::scenario::{Schedule, Span, Threshold};
+
+/// A word and its reason.
+pub fn headline(run: &Run) -> (&'static str, String) {
+    let count = |verdict| run.results.iter().filter(|row| row.verdict == verdict).count();
+    let tally = [
+        (Verdict::Pass, "passed"),
+        (Verdict::Fail, "failed"),
+        (Verdict::Inconclusive, "inconclusive"),
+        (Verdict::Skipped, "skipped"),
+    ];
+    let counts = tally
+        .iter()
+        .filter(|(verdict, _)| count(*verdict) > 0)
+        .map(|(verdict, word)| format!("{} {word}", count(*verdict)));
+    let counts = counts.collect::<Vec<_>>().join(", ");
+    match gate::exit(run) {
+        Exit::Passed => ("PASS", counts),
+        Exit::Violation => ("FAIL", format!("orders were handled wrongly; {counts}")),
+        Exit::Failed => ("FAIL", format!("a limit was missed; {counts}")),
+        Exit::Interrupted => ("INTERRUPTED", format!("this result is partial; {counts}")),
+        Exit::Inconclusive | Exit::CouldNotRun | Exit::BadInput => ("INCONCLUSIVE", counts),
+    }
+}
+
+/// The distinct values that the rows have, in their order.
+fn across(run: &Run, value: impl Fn(&Row) -> String) -> String {
+    let mut seen = BTreeSet::new();
+    let values: Vec<String> =
+        run.results.iter().map(value).filter(|value| seen.insert(value.clone())).collect();
+    match values.as_slice() {
+        [first, _, _, _, .., last] => format!("{first} … {last}"),
+        _ => values.join(" / "),
+    }
+}
+
+pub fn engine(run: &Run) -> &'static str {
+    match run.engine {
+        EngineKind::Model => "model engine (virtual time)",
+        EngineKind::Live => "live engine (real servers)",
+    }
+}
+
+fn timeout(row: &Row) -> String {
+    let timeouts: Vec<String> =
+        Schedule::of(&row.settings).timeouts.into_iter().map(|timeout| Span(timeout).to_string()).collect();
+    timeouts.join("+")
+}
+
+fn rate(row: &Row) -> String {
+    let load = &row.settings.load;
+    let bursts = if load.bursts.is_empty() { "" } else { " plus bursts" };
+    format!("{} orders/s{bursts}", format::number(load.qps))
+}
+
+/// Three lines.
+pub fn lines(run: &Run) -> [String; 3] {
+    let most = |figure: fn(&Row) -> u64| format::count(run.results.iter().map(figure).max().unwrap_or(0));
+    let unlimited = run
+        .results
+        .iter()
+        .filter(|row| !row.settings.thresholds.iter().any(Threshold::is_latency_limit))
+        .count();
+    let limit = match unlimited {
+        0 => "",
+        all if all == run.results.len() => " · no latency limit set",
+        _ => " · no latency limit on some rows",
+    };
+    [
+        format!(
+            "{} · scenario {} · seed {}",
+            engine(run),
+            run.scenario_name,
+            across(run, |row| row.settings.seed.to_string())
+        ),
+        format!(
+            "{} for {} · timeout {} · up to {} timers waiting, {} table rows",
+            across(run, rate),
+            across(run, |row| row.settings.load.duration.to_string()),
+            across(run, timeout),
+            most(|row| row.figures.load.peak_pending),
+            most(|row| row.figures.load.table_rows),
+        ),
+        format!(
+            "close batch {} · guard {}{limit}",
+            across(run, |row| row.settings.close.batch.to_string()),
+            across(run, |row| row.settings.close.guard.to_string()),
+        ),
+    ]
+}

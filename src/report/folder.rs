@@ -1,0 +1,84 @@
+//! The folder that a run's files go in.
+
+use std::fs::{self, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result, ensure};
+
+pub const RESULT: &str = "result.json";
+
+pub struct Folder {
+    path: PathBuf,
+    /// We made it, so it goes again if the run writes nothing.
+    made: bool,
+}
+
+impl Folder {
+    /// Makes sure before a run that its result can be saved, and will replace no other unasked.
+    pub fn claim(path: Option<&Path>, force: bool) -> Result<Self> {
+        let folder = match path {
+            Some(path) => {
+                ensure!(
+                    force || !path.join(RESULT).exists(),
+                    "{} holds an earlier run; pass --force to replace it",
+                    path.display()
+                );
+                let made = !path.exists();
+                fs::create_dir_all(path)
+                    .with_context(|| format!("cannot make the folder {}", path.display()))?;
+                Self { path: path.into(), made }
+            }
+            None => Self::new_under(Path::new("reports"))
+                .context("cannot make a folder under reports/; choose one with --out")?,
+        };
+        tempfile::tempfile_in(&folder.path)
+            .with_context(|| format!("cannot write in {}", folder.path.display()))?;
+        Ok(folder)
+    }
+
+    fn new_under(parent: &Path) -> Result<Self> {
+        fs::create_dir_all(parent)?;
+        let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().replace(':', "");
+        let mut name = format!("run-{time}");
+        for nth in 2.. {
+            match fs::create_dir(parent.join(&name)) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => name = format!("run-{time}-{nth}"),
+                made => {
+                    made?;
+                    break;
+                }
+            }
+        }
+        Ok(Self { path: parent.join(name), made: true })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file is there whole or not at all, and an earlier one survives a full disk.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.path.join(name);
+        let write = || {
+            let mut file = tempfile::Builder::new()
+                .permissions(Permissions::from_mode(0o666))
+                .tempfile_in(&self.path)?;
+            file.write_all(contents.as_ref())?;
+            file.as_file().sync_all()?;
+            anyhow::Ok(file.persist(&path)?)
+        };
+        write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if self.made {
+            // This fails, as it should, once anything has been written.
+            fs::remove_dir(&self.path).ok();
+        }
+    }
+}

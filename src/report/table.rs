@@ -1,0 +1,96 @@
+//! The comparison as cells of text, for the terminal, Markdown and HTML alike.
+
+use serde::Serialize;
+
+use crate::result::{Check, CheckKind, Reading, Row, Run, Verdict, Violation, format};
+
+#[derive(Serialize)]
+pub struct Table {
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+const METRIC_COLUMNS: [(&str, &str); 8] = [
+    ("orders\n/s", "load.achieved_qps"),
+    ("late\np50", "latency_ms.p50"),
+    ("late\np99", "latency_ms.p99"),
+    ("late\nmax", "latency_ms.max"),
+    ("db\nstmts/s", "db.statements_per_s"),
+    ("db rows\nread/s", "db.rows_read_per_s"),
+    ("db\nbusy", "db.busy"),
+    ("timer\nmemory", "timer_memory_bytes"),
+];
+
+const NOTHING: &str = "–";
+
+fn cell(name: &str, reading: Reading) -> String {
+    if reading == Reading::NoData { NOTHING.into() } else { format::metric(name, reading) }
+}
+
+pub fn comparison(run: &Run) -> Table {
+    let metrics = METRIC_COLUMNS.iter().map(|(heading, _)| *heading);
+    let headings =
+        ["", "verdict"].into_iter().chain(metrics).chain(["wrongly\ncancelled", "other\nviolations"]);
+    let headings: Vec<String> = headings.map(String::from).collect();
+    let mut rows = Vec::new();
+    for row in &run.results {
+        let mut cells = vec![row.label.clone(), row.verdict.to_string()];
+        if row.skipped.is_none() {
+            let (metrics, violations) = (row.figures.metrics(), &row.figures.violations);
+            let cancelled = violations.get(Violation::WronglyCancelled);
+            cells.extend(METRIC_COLUMNS.map(|(_, name)| cell(name, metrics.read(name))));
+            cells.extend([cancelled, violations.total() - cancelled].map(format::count));
+        }
+        cells.resize(headings.len(), NOTHING.into());
+        rows.push(cells);
+        rows.extend(timeout_rows(row, headings.len()));
+    }
+    Table { headings, rows }
+}
+
+fn timeout_rows(row: &Row, width: usize) -> Vec<Vec<String>> {
+    let metrics = row.figures.metrics();
+    let mut timeouts: Vec<&String> =
+        row.figures.by_timeout.keys().filter(|_| row.skipped.is_none()).collect();
+    timeouts.sort_by_key(|timeout| timeout.parse::<crate::scenario::Span>().ok());
+    let cells = |timeout: &String| {
+        let figures = METRIC_COLUMNS.map(|(_, name)| match name.starts_with("latency_ms") {
+            true => cell(name, metrics.read(&format!("by_timeout.{timeout}.{name}"))),
+            false => String::new(),
+        });
+        let mut cells: Vec<String> =
+            [format!("↳ {timeout}"), String::new()].into_iter().chain(figures).collect();
+        cells.resize(width, String::new());
+        cells
+    };
+    timeouts.into_iter().map(cells).collect()
+}
+
+/// A line under the table.
+#[derive(Serialize)]
+pub struct Finding {
+    pub verdict: Verdict,
+    pub label: String,
+    pub text: String,
+}
+
+/// What did not pass, and each rule that the user set, with what was observed.
+pub fn findings(run: &Run) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for row in &run.results {
+        let mut add = |verdict, text| findings.push(Finding { verdict, label: row.label.clone(), text });
+        row.skipped.iter().for_each(|reason| add(Verdict::Skipped, reason.clone()));
+        let notable = |check: &&Check| check.verdict != Verdict::Pass || check.kind == CheckKind::Threshold;
+        for check in row.checks.iter().filter(notable) {
+            add(check.verdict, format!("{}: {}", check.rule, check.observed));
+        }
+        if !row.steady {
+            add(
+                Verdict::Inconclusive,
+                "not steady: the overdue backlog was still growing, so a longer run would be later still"
+                    .into(),
+            );
+        }
+    }
+    findings
+}

@@ -1,0 +1,53 @@
+//! The one-screen comparison.
+
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
+use console::{StyledObject, style};
+
+use super::{basis, table};
+use crate::result::{Run, Verdict};
+
+fn coloured<T>(text: T, verdict: Verdict) -> StyledObject<T> {
+    match verdict {
+        Verdict::Pass => style(text).green(),
+        Verdict::Fail => style(text).red(),
+        Verdict::Inconclusive | Verdict::Skipped => style(text).yellow(),
+    }
+}
+
+pub fn render(run: &Run) -> String {
+    let (word, reason) = basis::headline(run);
+    let mut lines =
+        vec![format!("{}: {reason}", coloured(word, word.parse().unwrap_or(Verdict::Inconclusive)).bold())];
+    lines.extend(basis::lines(run));
+    lines.extend([String::new(), grid(&table::comparison(run))]);
+    let findings = table::findings(run);
+    if !findings.is_empty() {
+        lines.push(String::new());
+    }
+    for finding in findings {
+        lines.push(format!(
+            "{} {}: {}",
+            coloured(finding.verdict, finding.verdict),
+            finding.label,
+            finding.text
+        ));
+    }
+    lines.join("\n")
+}
+
+/// Only the labels wrap; a figure is never split.
+fn grid(table: &table::Table) -> String {
+    let mut grid = comfy_table::Table::new();
+    grid.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    grid.set_header(&table.headings).add_rows(&table.rows);
+    for (index, column) in grid.column_iter_mut().enumerate() {
+        column.set_padding((if index == 0 { 0 } else { 2 }, 0));
+        column.set_constraint(if index == 0 {
+            ColumnConstraint::LowerBoundary(Width::Fixed(14))
+        } else {
+            ColumnConstraint::ContentWidth
+        });
+        column.set_cell_alignment(if index < 2 { CellAlignment::Left } else { CellAlignment::Right });
+    }
+    grid.trim_fmt()
+}

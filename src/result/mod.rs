@@ -1,0 +1,212 @@
+//! What is saved: the contents of `result.json`. `docs/results.md` defines each figure.
+
+mod distribution;
+pub mod format;
+mod latency;
+mod metric;
+mod timeline;
+mod violations;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use distribution::{Distribution, rank_of, supports};
+pub use latency::{Latency, PERCENTILES, Reading};
+pub use metric::Metrics;
+pub use timeline::{Interval, Timeline};
+pub use violations::{Violation, Violations, Witness};
+
+use crate::names::named_enum;
+use crate::scenario::{RowSpec, Scenario, Server};
+
+pub const FORMAT: u32 = 1;
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+named_enum! {
+    EngineKind as "engine" { Model = "model", Live = "live" }
+}
+
+named_enum! {
+    Verdict as "verdict" {
+        Pass = "pass",
+        Fail = "fail",
+        Inconclusive = "inconclusive",
+        Skipped = "skipped",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub format: u32,
+    pub version: String,
+    pub engine: EngineKind,
+    /// The files and built-in scenarios that were named.
+    pub scenario_name: String,
+    pub command: String,
+    pub interrupted: bool,
+    pub scenario: Scenario,
+    /// Each server's version or, on the model, what its profile was measured on.
+    pub servers: BTreeMap<String, String>,
+    pub results: Vec<Row>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Row {
+    pub label: String,
+    pub strategy: String,
+    pub verdict: Verdict,
+    /// Why the row did not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<String>,
+    /// It was cut short by an interrupt.
+    pub partial: bool,
+    pub steady: bool,
+    #[serde(flatten)]
+    pub figures: Figures,
+    /// The server that checkout waited on most.
+    pub slowest_server: Server,
+    pub failed_requests: Vec<FailedRequests>,
+    pub checks: Vec<Check>,
+    pub witnesses: Vec<Witness>,
+    pub settings: Scenario,
+    pub latency_us: Distribution,
+    pub timeline: Timeline,
+}
+
+impl Row {
+    /// A row that has measured nothing yet.
+    pub fn new(spec: &RowSpec) -> Self {
+        Self {
+            label: spec.label.clone(),
+            strategy: spec.strategy.into(),
+            verdict: Verdict::Skipped,
+            skipped: None,
+            partial: false,
+            steady: true,
+            figures: Figures::blank(&spec.settings),
+            slowest_server: Server::Db,
+            failed_requests: Vec::new(),
+            checks: Vec::new(),
+            witnesses: Vec::new(),
+            settings: spec.settings.clone(),
+            latency_us: Distribution::default(),
+            timeline: Timeline::default(),
+        }
+    }
+
+    pub fn skipped(spec: &RowSpec, reason: impl Into<String>) -> Self {
+        Self { skipped: Some(reason.into()), ..Self::new(spec) }
+    }
+}
+
+impl Run {
+    pub fn new(engine: EngineKind, scenario: Scenario) -> Self {
+        Self {
+            format: FORMAT,
+            version: VERSION.into(),
+            engine,
+            scenario_name: String::new(),
+            command: String::new(),
+            interrupted: false,
+            scenario,
+            servers: BTreeMap::new(),
+            results: Vec::new(),
+        }
+    }
+
+    pub fn rows_run(&self) -> impl Iterator<Item = &Row> {
+        self.results.iter().filter(|row| row.skipped.is_none())
+    }
+}
+
+/// Declares a group of numbers.
+macro_rules! figures {
+    ($($(#[$meta:meta])* $name:ident { $($(#[$field_meta:meta])* $field:ident: $kind:ty),+ $(,)? })+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        pub struct $name { $($(#[$field_meta])* pub $field: $kind),+ }
+    )+};
+}
+
+figures! {
+    /// Every number that a threshold can name.
+    Figures {
+        orders: Orders,
+        load: Load,
+        latency_ms: Latency,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        by_timeout: BTreeMap<String, TimeoutFigures>,
+        checkout_ms: CheckoutTimes,
+        db: DbLoad,
+        timer_memory_bytes: Option<u64>,
+        violations: Violations,
+        /// The part of `violations` on payments aimed at the deadline.
+        aimed_violations: Violations,
+        unmeasured_violations: Violations,
+        harness_ms: HarnessError,
+        cost: Cost,
+    }
+
+    Orders {
+        measured: u64,
+        /// Checkout failed, so the buyer never saw the order.
+        failed: u64,
+        paid: u64,
+        paid_late: u64,
+        closed: u64,
+        refused: u64,
+    }
+
+    Load {
+        target_qps: f64,
+        achieved_qps: f64,
+        /// The share of orders checked out in step with their arrival.
+        served: Option<f64>,
+        peak_pending: u64,
+        table_rows: u64,
+    }
+
+    TimeoutFigures { latency_ms: Latency }
+
+    CheckoutTimes { create_p99: Option<f64>, pay_p99: Option<f64> }
+
+    DbLoad {
+        statements_per_s: Option<f64>,
+        rows_read_per_s: Option<f64>,
+        rows_written_per_s: Option<f64>,
+        busy: Option<f64>,
+        peak_busy: Option<f64>,
+        cpu: Option<f64>,
+    }
+
+    HarnessError { dispatch_p99: f64, clock_error: f64 }
+
+    Cost { orders: u64, wall_s: f64, cpu_s: f64 }
+}
+
+/// Requests that failed with no fault to explain it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FailedRequests {
+    pub server: Server,
+    pub count: u64,
+    pub first: String,
+}
+
+named_enum! {
+    CheckKind as "check" {
+        Violation = "violation",
+        Threshold = "threshold",
+        Load = "load",
+        Validity = "validity",
+    }
+}
+
+/// One rule, and how the row did against it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub kind: CheckKind,
+    pub rule: String,
+    pub verdict: Verdict,
+    pub observed: String,
+}

@@ -1,0 +1,55 @@
+//! What can go wrong with an order.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::named_enum;
+use crate::ports::OrderId;
+
+named_enum! {
+    Violation as "violation" {
+        WronglyCancelled = "wrongly_cancelled",
+        ClosedEarly = "closed_early",
+        NeverClosed = "never_closed",
+        WrongRelease = "wrong_release",
+    }
+}
+
+impl Violation {
+    pub fn words(self) -> String {
+        self.name().replace('_', " ")
+    }
+}
+
+/// Orders counted by violation. One order can have several.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violations(BTreeMap<Violation, u64>);
+
+impl Default for Violations {
+    fn default() -> Self {
+        Self(Violation::ALL.iter().map(|&violation| (violation, 0)).collect())
+    }
+}
+
+impl Violations {
+    pub fn get(&self, violation: Violation) -> u64 {
+        self.0.get(&violation).copied().unwrap_or(0)
+    }
+
+    pub fn add(&mut self, violation: Violation) {
+        *self.0.entry(violation).or_default() += 1;
+    }
+
+    pub fn total(&self) -> u64 {
+        self.0.values().sum()
+    }
+}
+
+/// An order that shows a violation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Witness {
+    pub order: OrderId,
+    pub violation: Violation,
+    pub measured: bool,
+}

@@ -1,0 +1,135 @@
+//! Runs rows on real servers, one at a time, each on fresh tables and fresh private servers.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use nix::time::ClockId;
+
+use super::drive::drive;
+use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch, schema_of, store_of};
+use crate::live::{self, Endpoint, Session};
+use crate::result::Row;
+use crate::scenario::{RowSpec, Scenario, Server};
+use crate::servers::{self, PrivateServer};
+use crate::strategy::TimerStore;
+
+#[derive(Clone, Default)]
+pub struct LiveOptions {
+    /// The user's own servers. Any other is started privately.
+    pub urls: BTreeMap<Server, Endpoint>,
+    pub rabbitmq_plugin: Option<PathBuf>,
+}
+
+pub fn run_live(rows: &[RowSpec], options: &LiveOptions, observer: &dyn Observer) -> Result<Outcome> {
+    // Every row is checked first, so that a long run does not fail near its end.
+    let obstacles = live::block_on(async {
+        let mut obstacles = Vec::new();
+        for spec in rows {
+            match options.obstacle(spec).await? {
+                Some(obstacle) if spec.named => bail!("cannot run `{}`: {obstacle}", spec.label),
+                obstacle => obstacles.push(obstacle),
+            }
+        }
+        Ok(obstacles)
+    })?;
+    let mut outcome = Outcome::default();
+    for (spec, obstacle) in rows.iter().zip(obstacles) {
+        let row = match obstacle {
+            Some(obstacle) => Row::skipped(spec, obstacle),
+            None => live::block_on(run_row(spec, options, observer, &mut outcome.servers))
+                .with_context(|| format!("cannot run `{}`", spec.label))?,
+        };
+        outcome.rows.push(row);
+        observer.progress(&spec.label, Phase::Done);
+    }
+    Ok(outcome)
+}
+
+fn servers_of(spec: &RowSpec) -> impl Iterator<Item = Server> {
+    [Server::Db].into_iter().chain(store_of(spec).server())
+}
+
+impl LiveOptions {
+    /// What is missing for this row, with the remedy. A server that was named must answer.
+    async fn obstacle(&self, spec: &RowSpec) -> Result<Option<String>> {
+        let needs_plugin = store_of(spec) == TimerStore::RabbitmqPlugin;
+        for server in servers_of(spec) {
+            let obstacle = match self.urls.get(&server) {
+                Some(endpoint) => live::unmet_need(endpoint, &spec.settings, needs_plugin).await?,
+                None if server == Server::Rabbitmq && needs_plugin && self.rabbitmq_plugin.is_none() => {
+                    Some(servers::PLUGIN_REMEDY.into())
+                }
+                None => servers::find(server).err().map(|missing| missing.to_string()),
+            };
+            if obstacle.is_some() {
+                return Ok(obstacle);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The user's server, or a private one that is ready for connections.
+    pub async fn endpoint(&self, server: Server, settings: &Scenario, with_plugin: bool) -> Result<Endpoint> {
+        match self.urls.get(&server) {
+            Some(endpoint) => Ok(endpoint.clone()),
+            None => {
+                let plugin = self.rabbitmq_plugin.as_deref().filter(|_| with_plugin);
+                Endpoint::private(PrivateServer::start(server, settings, plugin)?).await
+            }
+        }
+    }
+}
+
+async fn run_row(
+    spec: &RowSpec,
+    options: &LiveOptions,
+    observer: &dyn Observer,
+    versions: &mut BTreeMap<String, String>,
+) -> Result<Row> {
+    observer.progress(&spec.label, Phase::Preparing);
+    let with_plugin = store_of(spec) == TimerStore::RabbitmqPlugin;
+    let starting = servers_of(spec).map(|server| options.endpoint(server, &spec.settings, with_plugin));
+    let Some(endpoints) = unless_interrupted(observer, 0, futures::future::try_join_all(starting)).await
+    else {
+        return Ok(Row::skipped(spec, INTERRUPTED));
+    };
+    let session = Session::new(endpoints?);
+    let measure = async {
+        let prepared =
+            unless_interrupted(observer, 0, session.prepare(&spec.settings, schema_of(spec))).await;
+        let Some(found) = prepared.transpose()? else { return Ok(None) };
+        versions.extend(found);
+        let stopwatch = Stopwatch::start(ClockId::CLOCK_PROCESS_CPUTIME_ID);
+        // After an interrupt the audit still needs the store, but not at any price.
+        let row =
+            unless_interrupted(observer, 30, drive(session.engine(), spec, observer)).await.transpose()?;
+        anyhow::Ok(row.map(|row| stopwatch.charge(row)))
+    };
+    let row = measure.await;
+    if let Err(error) = session.clean_up().await {
+        observer.warn(&format!("{error:#}"));
+    }
+    Ok(row?.unwrap_or_else(|| Row::skipped(spec, INTERRUPTED)))
+}
+
+async fn unless_interrupted<T>(
+    observer: &dyn Observer,
+    grace_s: u64,
+    work: impl Future<Output = T>,
+) -> Option<T> {
+    let interrupted = async {
+        while !observer.is_interrupted() {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        if grace_s > 0 {
+            tokio::time::sleep(Duration::from_secs(grace_s)).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = interrupted => None,
+        value = work => Some(value),
+    }
+}

@@ -1,0 +1,122 @@
+//! Wires rows to an engine and returns their results.
+
+mod buyers;
+mod drive;
+mod live;
+mod model;
+mod sampler;
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use nix::time::{ClockId, clock_gettime};
+
+pub use live::{LiveOptions, run_live};
+pub use model::{run_model, run_model_row};
+
+use crate::ports::db::Schema;
+use crate::result::{Figures, Row};
+use crate::scenario::{Invalid, RowSpec, Scenario, Schedule, Threshold};
+use crate::strategy::{self, TimerStore};
+use crate::time::Micros;
+
+/// Watches a run, and may stop it.
+pub trait Observer: Sync {
+    fn progress(&self, _label: &str, _phase: Phase) {}
+
+    fn warn(&self, _message: &str) {}
+
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+}
+
+pub struct Unobserved;
+
+impl Observer for Unobserved {}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Phase {
+    Preparing,
+    /// With the share of the row's nominal length that has passed.
+    WarmingUp(f64),
+    Measuring(f64),
+    Draining,
+    Auditing,
+    Done,
+}
+
+impl Phase {
+    fn at(now: Micros, schedule: &Schedule) -> Self {
+        let share = (now - schedule.start).max(0) as f64 / schedule.nominal_length() as f64;
+        match now {
+            ..0 => Self::WarmingUp(share),
+            _ if share < 1.0 => Self::Measuring(share),
+            _ => Self::Draining,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub rows: Vec<Row>,
+    pub servers: BTreeMap<String, String>,
+}
+
+const INTERRUPTED: &str = "the run was interrupted before this row";
+
+/// The scenario's rows, with every name in them checked.
+pub fn plan(scenario: &Scenario) -> Result<Vec<RowSpec>, Invalid> {
+    let rows = scenario.rows(&strategy::names())?;
+    let of_variants = scenario
+        .variant
+        .iter()
+        .enumerate()
+        .map(|(index, variant)| (format!("variant.{index}."), &variant.thresholds));
+    for (prefix, thresholds) in [(String::new(), &scenario.thresholds)].into_iter().chain(of_variants) {
+        for (index, threshold) in thresholds.iter().enumerate() {
+            check_threshold(scenario, threshold)
+                .map_err(|message| Invalid::new(format!("{prefix}thresholds.{index}"), message))?;
+        }
+    }
+    Ok(rows)
+}
+
+pub fn check_threshold(scenario: &Scenario, threshold: &Threshold) -> Result<(), String> {
+    Figures::blank(scenario).metrics().check_name(&threshold.metric)
+}
+
+fn store_of(spec: &RowSpec) -> TimerStore {
+    strategy::definition(spec.strategy).store
+}
+
+/// Each strategy gets the index it needs and no other.
+fn schema_of(spec: &RowSpec) -> Schema {
+    Schema {
+        history: spec.settings.orders.history,
+        deadline_index: store_of(spec) == TimerStore::Table && spec.settings.scan.index,
+    }
+}
+
+/// Times a row by the wall and by a CPU clock.
+struct Stopwatch {
+    cpu_clock: ClockId,
+    cpu: Duration,
+    wall: Instant,
+}
+
+impl Stopwatch {
+    fn start(cpu_clock: ClockId) -> Self {
+        Self { cpu_clock, cpu: cpu_time(cpu_clock), wall: Instant::now() }
+    }
+
+    fn charge(&self, mut row: Row) -> Row {
+        row.figures.cost.wall_s = self.wall.elapsed().as_secs_f64();
+        row.figures.cost.cpu_s = (cpu_time(self.cpu_clock) - self.cpu).as_secs_f64();
+        row
+    }
+}
+
+fn cpu_time(clock: ClockId) -> Duration {
+    clock_gettime(clock).expect("Linux and macOS have CPU clocks").into()
+}

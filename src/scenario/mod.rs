@@ -1,0 +1,89 @@
+//! What is asked: the scenario's keys, and how files and flags become rows to compare.
+
+pub mod builtin;
+mod design;
+mod layers;
+mod limits;
+mod rows;
+mod schedule;
+mod threshold;
+mod traffic;
+mod units;
+
+use serde::{Deserialize, Serialize};
+
+pub use design::*;
+pub use layers::{Invalid, Layer, Layers};
+pub use rows::{RowSpec, Variant};
+pub use schedule::Schedule;
+pub use threshold::{Comparison, Threshold};
+pub use traffic::*;
+pub use units::{Offset, Share, Span, parse_number, plain_text};
+
+use crate::names::named_enum;
+
+/// Declares a scenario table: each key once, with its type and default.
+macro_rules! section {
+    ($(#[$meta:meta])* $name:ident {
+        $($(#[$key_meta:meta])* $key:ident: $kind:ty = $default:expr),+ $(,)?
+    }) => {
+        $(#[$meta])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields, expecting = "a table of keys")]
+        pub struct $name { $($(#[$key_meta])* pub $key: $kind),+ }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default),+ }
+            }
+        }
+    };
+}
+use section;
+
+section! {
+    /// The defaults are the scenario `standard`.
+    Scenario {
+        #[serde(skip_serializing_if = "String::is_empty")]
+        description: String = String::new(),
+        seed: u64 = 1,
+        strategies: Vec<String> = vec!["all".into()],
+        thresholds: Vec<Threshold> = Vec::new(),
+        load: Load = Load::default(),
+        orders: Orders = Orders::default(),
+        payment: Payment = Payment::default(),
+        close: Close = Close::default(),
+        scan: Scan = Scan::default(),
+        redis: Redis = Redis::default(),
+        rabbitmq: Rabbitmq = Rabbitmq::default(),
+        dlx: Dlx = Dlx::default(),
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        variant: Vec<Variant> = Vec::new(),
+    }
+}
+
+named_enum! {
+    Server as "server" {
+        Db = "db",
+        Redis = "redis",
+        Rabbitmq = "rabbitmq",
+    }
+}
+
+impl Server {
+    pub fn url_flag(self) -> &'static str {
+        match self {
+            Self::Db => "--db-url",
+            Self::Redis => "--redis-url",
+            Self::Rabbitmq => "--amqp-url",
+        }
+    }
+
+    pub fn product(self) -> &'static str {
+        match self {
+            Self::Db => "PostgreSQL",
+            Self::Redis => "Redis",
+            Self::Rabbitmq => "RabbitMQ",
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The rows of a comparison: one for each strategy or variant.
+
+use serde::{Deserialize, Serialize};
+use toml::Table;
+
+use super::layers::overlay;
+use super::{Invalid, Scenario, Threshold};
+use crate::names;
+
+const MOST_ROWS: usize = 500;
+
+/// One way of building the shop, in place of a plain strategy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Variant {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<String>,
+    /// Added to the scenario's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub thresholds: Vec<Threshold>,
+    #[serde(flatten)]
+    pub overrides: Table,
+}
+
+/// Everything that one row runs with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RowSpec {
+    pub label: String,
+    pub strategy: &'static str,
+    /// False if the row is there only because of `all`.
+    pub named: bool,
+    pub settings: Scenario,
+}
+
+impl Scenario {
+    /// The rows to run, given the names of the strategies that exist.
+    pub fn rows(&self, known: &[&'static str]) -> Result<Vec<RowSpec>, Invalid> {
+        self.check_limits()?;
+        let chosen = self.chosen(known)?;
+        let base =
+            Self { strategies: Vec::new(), variant: Vec::new(), description: String::new(), ..self.clone() };
+        let mut rows = Vec::new();
+        if self.variant.is_empty() {
+            rows.extend(chosen.iter().map(|&(strategy, named)| RowSpec {
+                label: strategy.into(),
+                strategy,
+                named,
+                settings: base.clone(),
+            }));
+        }
+        for (index, variant) in self.variant.iter().enumerate() {
+            let within =
+                |invalid: Invalid| Invalid::new(format!("variant.{index}.{}", invalid.key), invalid.message);
+            for row in variant.rows(&base, known, &chosen).map_err(within)? {
+                if rows.iter().any(|other: &RowSpec| other.label == row.label) {
+                    let message = format!("two rows are labelled `{}`; give each its own label", row.label);
+                    return Err(within(Invalid::new("label", message)));
+                }
+                rows.push(row);
+            }
+            if rows.len() > MOST_ROWS {
+                return Err(Invalid::new("variant", format!("past the limit of {MOST_ROWS} rows")));
+            }
+        }
+        if rows.is_empty() {
+            return Err(Invalid::new("strategies", "selects none of the scenario's rows"));
+        }
+        Ok(rows)
+    }
+
+    /// The selected strategies, each with whether it was asked for by name.
+    fn chosen(&self, known: &[&'static str]) -> Result<Vec<(&'static str, bool)>, Invalid> {
+        let mut chosen: Vec<(&'static str, bool)> = Vec::new();
+        for (index, name) in self.strategies.iter().enumerate() {
+            let named = names::normalize(name) != "all";
+            let strategies = match named {
+                true => vec![resolve(&format!("strategies.{index}"), name, known)?],
+                false => known.to_vec(),
+            };
+            for strategy in strategies {
+                match chosen.iter_mut().find(|(other, _)| *other == strategy) {
+                    Some((_, was_named)) => *was_named |= named,
+                    None => chosen.push((strategy, named)),
+                }
+            }
+        }
+        Ok(chosen)
+    }
+
+    /// The first key on which the two scenarios' buyers differ.
+    pub fn traffic_difference(&self, other: &Self) -> Option<&'static str> {
+        macro_rules! first_of {
+            ($($($part:ident).+),+) => {
+                [$((stringify!($($part).+), self.$($part).+ != other.$($part).+)),+]
+            };
+        }
+        let keys = first_of!(
+            seed,
+            load.qps,
+            load.arrival,
+            load.duration,
+            load.warmup,
+            load.drain,
+            load.tick,
+            load.bursts,
+            orders.timeout,
+            payment.never,
+            payment.delay,
+            payment.near_deadline
+        );
+        keys.into_iter().find_map(|(key, differs)| differs.then_some(key))
+    }
+}
+
+impl Variant {
+    /// A variant that names no strategy applies to every selected one.
+    fn rows(
+        &self,
+        base: &Scenario,
+        known: &[&'static str],
+        chosen: &[(&'static str, bool)],
+    ) -> Result<Vec<RowSpec>, Invalid> {
+        let own = self.strategy.as_ref().map(|name| resolve("strategy", name, known)).transpose()?;
+        let settings = self.settings(base)?;
+        let selected = chosen.iter().filter(|(strategy, _)| own.is_none_or(|own| own == *strategy));
+        let rows = selected.map(|&(strategy, named)| RowSpec {
+            label: match (&self.label, own) {
+                (Some(label), Some(_)) => label.clone(),
+                (Some(label), None) => format!("{strategy}, {label}"),
+                (None, _) => strategy.into(),
+            },
+            strategy,
+            named: named || own.is_some(),
+            settings: settings.clone(),
+        });
+        Ok(rows.collect())
+    }
+
+    fn settings(&self, base: &Scenario) -> Result<Scenario, Invalid> {
+        let unprintable = |label: &String| {
+            label.trim().is_empty() || label.chars().count() > 120 || label.contains(char::is_control)
+        };
+        if self.label.as_ref().is_some_and(unprintable) {
+            return Err(Invalid::new("label", "must be one line of 1 to 120 characters"));
+        }
+        if let Some(key) =
+            ["strategies", "variant", "sweep"].into_iter().find(|key| self.overrides.contains_key(*key))
+        {
+            return Err(Invalid::new(key, "cannot be set in a variant"));
+        }
+        let mut settings = overlay(base, [&self.overrides])?;
+        if let Some(key) = settings.traffic_difference(base) {
+            return Err(Invalid::new(key, "a variant cannot change the traffic: every row gets the same"));
+        }
+        settings.thresholds.extend(self.thresholds.iter().cloned());
+        settings.check_limits()?;
+        Ok(settings)
+    }
+}
+
+fn resolve(key: &str, name: &str, known: &[&'static str]) -> Result<&'static str, Invalid> {
+    let typed = names::normalize(name);
+    let found = known.iter().copied().find(|strategy| *strategy == typed);
+    found.ok_or_else(|| Invalid::new(key, names::unknown("strategy", name, known)))
+}

@@ -1,0 +1,67 @@
+//! A run's clock, with every `auto` worked out.
+
+use std::ops::Range;
+
+use super::Scenario;
+use crate::time::{MS, Micros, SECOND, round_up};
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    /// When traffic starts: the warm-up, negated.
+    pub start: Micros,
+    pub duration: Micros,
+    pub drain: Micros,
+    /// Every distinct timeout, shortest first.
+    pub timeouts: Vec<Micros>,
+    /// Traffic never goes on past this.
+    pub horizon: Micros,
+}
+
+impl Schedule {
+    pub fn of(scenario: &Scenario) -> Self {
+        let load = &scenario.load;
+        let steady = scenario.orders.timeout.0.iter().map(|timeout| timeout.after);
+        let bursts = load.bursts.iter().filter_map(|burst| burst.timeout);
+        let mut timeouts: Vec<Micros> = steady.chain(bursts).map(|span| span.0).collect();
+        timeouts.sort_unstable();
+        timeouts.dedup();
+        let longest = timeouts.last().copied().unwrap_or(0);
+        let three_scans = 3 * scenario.scan.interval.0;
+        let drain = load.drain.map_or((2 * longest).max(three_scans).max(15 * SECOND), |span| span.0);
+        Self {
+            start: -load.warmup.map_or(round_up(longest * 2 / 3, MS), |span| span.0),
+            duration: load.duration.0,
+            drain,
+            timeouts,
+            horizon: load.duration.0 + longest + drain.max(three_scans) + 2 * SECOND,
+        }
+    }
+
+    pub fn shortest(&self) -> Micros {
+        self.timeouts[0]
+    }
+
+    pub fn longest(&self) -> Micros {
+        self.timeouts[self.timeouts.len() - 1]
+    }
+
+    /// When the measured orders are planned.
+    pub fn measured(&self) -> Range<Micros> {
+        0..self.duration
+    }
+
+    /// When the measured orders fall due.
+    pub fn due(&self) -> Range<Micros> {
+        self.shortest()..self.duration + self.longest()
+    }
+
+    /// How long the run takes if every order closes on time.
+    pub fn nominal_length(&self) -> Micros {
+        self.due().end - self.start
+    }
+
+    /// How long a buyer waits for checkout to begin before giving up.
+    pub fn patience(&self) -> Micros {
+        self.shortest().clamp(2 * SECOND, 10 * SECOND)
+    }
+}

@@ -1,0 +1,47 @@
+//! Publishes to an exchange of the delayed-message plugin, which routes each message when due.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+
+use super::rabbitmq::{self, DUE, Publisher, Router};
+use super::{Definition, Group, Strategy, TimerStore};
+use crate::ports::Result;
+use crate::ports::amqp::{Queue, Route};
+use crate::shop::{Closer, Context, Timers};
+use crate::time::Micros;
+
+pub const DEFINITION: Definition = Definition {
+    name: "delayed-plugin",
+    summary: "Publishes through RabbitMQ's delayed-message exchange plugin",
+    store: TimerStore::RabbitmqPlugin,
+    build: |_| Rc::new(DelayedPlugin),
+};
+
+const EXCHANGE: &str = "delayed";
+
+struct DelayedPlugin;
+
+impl Router for DelayedPlugin {
+    fn route(&self, group: &Group, now: Micros) -> Route<'_> {
+        Route::Delayed { exchange: EXCHANGE, delay_ms: group.delay_ms(now) }
+    }
+}
+
+#[async_trait(?Send)]
+impl Strategy for DelayedPlugin {
+    async fn prepare(&self, context: &Context) -> Result<()> {
+        let broker = context.network.amqp(context.role).await?;
+        broker.declare_queue(Queue { name: DUE, ..Queue::default() }).await?;
+        broker.declare_delayed_exchange(EXCHANGE, DUE).await
+    }
+
+    fn timers(self: Rc<Self>, context: &Context) -> Option<Rc<dyn Timers>> {
+        Some(Publisher::client(context, self))
+    }
+
+    async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible> {
+        rabbitmq::consume(closer).await
+    }
+}

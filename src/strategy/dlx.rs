@@ -1,0 +1,68 @@
+//! Parks a message in a queue with no consumer, until its TTL dead-letters it to the due queue.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+
+use super::rabbitmq::{self, DUE, Publisher, Router};
+use super::{Definition, Group, Strategy, TimerStore};
+use crate::ports::Result;
+use crate::ports::amqp::{Queue, Route};
+use crate::scenario::{Scenario, Schedule, TtlMode};
+use crate::shop::{Closer, Context, Timers};
+use crate::time::{MS, Micros};
+
+pub const DEFINITION: Definition = Definition {
+    name: "dlx",
+    summary: "Lets a RabbitMQ message's TTL dead-letter it to a consumed queue",
+    store: TimerStore::Rabbitmq,
+    build: |settings| Rc::new(Dlx::new(settings)),
+};
+
+struct Dlx {
+    mode: TtlMode,
+    /// The name and queue TTL of the waiting queue for each timeout.
+    queues: BTreeMap<Micros, (String, Option<Micros>)>,
+}
+
+impl Dlx {
+    fn new(settings: &Scenario) -> Self {
+        let (mode, fixed_ttl) = (settings.dlx.ttl, settings.dlx.queue_ttl.map(|ttl| ttl.0));
+        let queue = |timeout: Micros| match mode {
+            TtlMode::Queue => (format!("wait.{}", timeout / MS), fixed_ttl.or(Some(timeout))),
+            TtlMode::Message => ("wait".into(), fixed_ttl),
+        };
+        let timeouts = Schedule::of(settings).timeouts.into_iter();
+        Self { mode, queues: timeouts.map(|timeout| (timeout, queue(timeout))).collect() }
+    }
+}
+
+impl Router for Dlx {
+    fn route(&self, group: &Group, now: Micros) -> Route<'_> {
+        let expiration_ms = (self.mode == TtlMode::Message).then(|| group.delay_ms(now));
+        Route::Queue { name: &self.queues[&group.timeout].0, expiration_ms }
+    }
+}
+
+#[async_trait(?Send)]
+impl Strategy for Dlx {
+    async fn prepare(&self, context: &Context) -> Result<()> {
+        let broker = context.network.amqp(context.role).await?;
+        broker.declare_queue(Queue { name: DUE, ..Queue::default() }).await?;
+        for (name, ttl) in self.queues.values() {
+            let ttl_ms = ttl.map(|ttl| (ttl / MS) as u64);
+            broker.declare_queue(Queue { name, ttl_ms, dead_letter_to: Some(DUE) }).await?;
+        }
+        Ok(())
+    }
+
+    fn timers(self: Rc<Self>, context: &Context) -> Option<Rc<dyn Timers>> {
+        Some(Publisher::client(context, self))
+    }
+
+    async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible> {
+        rabbitmq::consume(closer).await
+    }
+}

@@ -1,0 +1,141 @@
+//! The ways of getting a due order to a closer. Each is one file, and one line in `ALL`.
+
+mod delay_queue;
+mod delayed_plugin;
+mod dlx;
+mod link;
+mod rabbitmq;
+mod redis_expiry;
+mod scan;
+
+use std::convert::Infallible;
+use std::rc::Rc;
+
+use async_trait::async_trait;
+
+use crate::ports::{OrderId, Result};
+use crate::scenario::{Scenario, Server};
+use crate::shop::{Backoff, Closer, Context, Timer, Timers};
+use crate::time::{MS, Micros, SECOND, round_up};
+
+pub const ALL: &[Definition] = &[
+    scan::DEFINITION,
+    delay_queue::DEFINITION,
+    redis_expiry::DEFINITION,
+    dlx::DEFINITION,
+    delayed_plugin::DEFINITION,
+];
+
+pub struct Definition {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub store: TimerStore,
+    pub build: fn(&Scenario) -> Rc<dyn Strategy>,
+}
+
+/// Where a strategy's timers wait.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimerStore {
+    /// There are none: the orders table is searched.
+    Table,
+    Memory,
+    Redis,
+    Rabbitmq,
+    RabbitmqPlugin,
+}
+
+impl TimerStore {
+    /// The server needed beside the database.
+    pub fn server(self) -> Option<Server> {
+        match self {
+            Self::Table | Self::Memory => None,
+            Self::Redis => Some(Server::Redis),
+            Self::Rabbitmq | Self::RabbitmqPlugin => Some(Server::Rabbitmq),
+        }
+    }
+}
+
+pub fn names() -> Vec<&'static str> {
+    ALL.iter().map(|definition| definition.name).collect()
+}
+
+/// Takes a name from `names`.
+pub fn definition(name: &str) -> &'static Definition {
+    ALL.iter().find(|definition| definition.name == name).expect("rows hold known strategies")
+}
+
+#[async_trait(?Send)]
+pub trait Strategy {
+    /// Declares what the strategy needs on its server.
+    async fn prepare(&self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// A client for arming timers, if the strategy has any.
+    fn timers(self: Rc<Self>, context: &Context) -> Option<Rc<dyn Timers>>;
+
+    /// Hands due orders to the closer until a connection fails.
+    async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible>;
+
+    /// Memory held in the shop's own process.
+    fn memory_bytes(&self) -> u64 {
+        0
+    }
+}
+
+/// Feeds the closer for ever, reconnecting after each failure.
+pub async fn keep_feeding(strategy: Rc<dyn Strategy>, closer: Rc<Closer>) {
+    let mut backoff = Backoff::default();
+    loop {
+        let began = closer.context.now();
+        let Err(error) = strategy.feed(&closer).await;
+        if closer.context.now() - began > 5 * SECOND {
+            backoff = Backoff::default();
+        }
+        backoff.after(&closer.context, &error).await;
+    }
+}
+
+/// Timers that can share one relative delay.
+struct Group {
+    timeout: Micros,
+    earliest: Micros,
+    latest: Micros,
+    ids: Vec<OrderId>,
+}
+
+impl Group {
+    /// Splits by timeout, and so that no deadline is moved by more than a tick.
+    fn split(timers: &[Timer], context: &Context) -> Vec<Self> {
+        let tick = context.settings.load.tick.0;
+        let mut groups: Vec<Self> = Vec::new();
+        for timer in timers {
+            let last = groups.iter_mut().rfind(|group| group.timeout == timer.timeout);
+            match last
+                .filter(|group| group.latest.max(timer.deadline) - group.earliest.min(timer.deadline) <= tick)
+            {
+                Some(group) => {
+                    group.earliest = group.earliest.min(timer.deadline);
+                    group.latest = group.latest.max(timer.deadline);
+                    group.ids.push(timer.id);
+                }
+                None => {
+                    let mut ids = Vec::with_capacity(timers.len().min(64));
+                    ids.push(timer.id);
+                    groups.push(Self {
+                        timeout: timer.timeout,
+                        earliest: timer.deadline,
+                        latest: timer.deadline,
+                        ids,
+                    });
+                }
+            }
+        }
+        groups
+    }
+
+    /// The time left, and one millisecond more because servers round their clocks down.
+    fn delay_ms(&self, now: Micros) -> u64 {
+        (round_up((self.latest - now).max(0), MS) / MS) as u64 + 1
+    }
+}
