@@ -38,6 +38,8 @@ pub fn configure(
         "--no-locale",
         "--no-sync",
     ]);
+    // A server in use recycles its log segments. A new one must make each, and stalls while it does.
+    initdb.arg("--wal-segsize=1");
     let status = sandbox.spawn(initdb.env_clear())?.wait()?;
     ensure!(status.success(), "PostgreSQL's initdb failed:\n{}", sandbox.log_tail());
 

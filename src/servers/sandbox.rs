@@ -55,15 +55,13 @@ impl Sandbox {
         &self.folder
     }
 
-    /// Starts it in its own process group, so that Ctrl-C reaches only us.
+    /// Starts it in its own session, so that Ctrl-C reaches only us, and so that Linux, which
+    /// shares the processors out by session, does not count it against the harness.
     pub fn spawn(&mut self, command: &mut Command) -> Result<&mut Child> {
         let log = File::options().create(true).append(true).open(self.folder.join("log"))?;
-        command
-            .current_dir(&self.folder)
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
-            .process_group(0);
+        command.current_dir(&self.folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        // SAFETY: `setsid` is async-signal-safe and touches no memory.
+        unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
         let child =
             command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
         self.children.retain_mut(|child| matches!(child.try_wait(), Ok(None)));

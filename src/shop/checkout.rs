@@ -15,7 +15,7 @@ use crate::scenario::Schedule;
 use crate::time::Micros;
 use crate::workload::Plan;
 
-const CONNECTIONS: u32 = 8;
+const CONNECTIONS: u32 = 4;
 /// Like a web server's threads: when the broker blocks, so in the end does checkout.
 const CONCURRENT_CREATES: usize = 1024;
 

@@ -13,10 +13,13 @@ use super::link::Link;
 use crate::ports::Result;
 use crate::ports::amqp::{Connection, Route};
 use crate::shop::{Closer, Context, Timer, Timers};
-use crate::time::Micros;
+use crate::time::{MS, Micros};
 
 /// The queue that closers consume.
 pub const DUE: &str = "due";
+
+/// Acknowledgements are gathered for this long, as each costs the broker more than a message.
+const ACK_DELAY: Micros = 20 * MS;
 
 pub trait Router {
     fn route(&self, group: &Group, now: Micros) -> Route<'_>;
@@ -65,16 +68,22 @@ pub async fn consume(closer: &Rc<Closer>) -> Result<Infallible> {
     let context = &closer.context;
     let broker = context.network.amqp(context.role).await?;
     let consumer = broker.consume(DUE, context.settings.rabbitmq.prefetch as u16).await?;
-    let window = Rc::new(RefCell::new(AckWindow::default()));
+    let window = Rc::new(RefCell::new(AckWindow {
+        prefetch: context.settings.rabbitmq.prefetch.into(),
+        ..AckWindow::default()
+    }));
     loop {
         let worker = closer.worker().await;
         let deliveries = consumer.next(closer.batch()).await?;
         window.borrow_mut().open(deliveries.last_tag);
-        let (consumer, window) = (consumer.clone(), window.clone());
+        let (consumer, window, runtime) = (consumer.clone(), window.clone(), context.runtime.clone());
         context.process.spawn(async move {
             worker.close(&deliveries.ids).await;
-            let ready = window.borrow_mut().finish(deliveries.last_tag);
-            if let Some(tag) = ready {
+            let wait = window.borrow_mut().finish(deliveries.last_tag);
+            let Some(wait) = wait else { return };
+            runtime.sleep(wait).await;
+            let tag = window.borrow_mut().take();
+            if let Some(tag) = tag {
                 // A lost connection also ends `next`, which reports it.
                 consumer.ack(tag).await.ok();
             }
@@ -85,7 +94,10 @@ pub async fn consume(closer: &Rc<Closer>) -> Result<Infallible> {
 /// Batches finish in any order, but an acknowledgement covers everything before it.
 #[derive(Default)]
 struct AckWindow {
+    prefetch: u64,
     batches: VecDeque<(u64, bool)>,
+    finished_to: u64,
+    acked_to: u64,
 }
 
 impl AckWindow {
@@ -93,12 +105,20 @@ impl AckWindow {
         self.batches.push_back((last_tag, false));
     }
 
-    /// The highest tag that can now be acknowledged.
-    fn finish(&mut self, last_tag: u64) -> Option<u64> {
+    /// How long the caller should wait before acknowledging, unless that falls to another.
+    fn finish(&mut self, last_tag: u64) -> Option<Micros> {
         let place = self.batches.partition_point(|&(tag, _)| tag < last_tag);
         self.batches[place].1 = true;
         let finished = self.batches.iter().take_while(|&&(_, done)| done).count();
-        self.batches.drain(..finished).next_back().map(|(tag, _)| tag)
+        let first_unacked = self.finished_to == self.acked_to;
+        self.finished_to = self.batches.drain(..finished).next_back()?.0;
+        let credit_running_low = self.finished_to - self.acked_to >= self.prefetch / 10;
+        if credit_running_low { Some(0) } else { first_unacked.then_some(ACK_DELAY) }
+    }
+
+    fn take(&mut self) -> Option<u64> {
+        (std::mem::replace(&mut self.acked_to, self.finished_to) < self.finished_to)
+            .then_some(self.finished_to)
     }
 }
 
@@ -110,6 +130,7 @@ mod tests {
     fn an_unfinished_batch_holds_back_later_acknowledgements() {
         let mut window = AckWindow::default();
         [10, 20, 30].into_iter().for_each(|tag| window.open(tag));
-        assert_eq!([20, 10, 30].map(|tag| window.finish(tag)), [None, Some(20), Some(30)]);
+        let mut acknowledge = |tag| window.finish(tag).and_then(|_| window.take());
+        assert_eq!([20, 10, 30].map(&mut acknowledge), [None, Some(20), Some(30)]);
     }
 }

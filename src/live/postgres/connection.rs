@@ -6,7 +6,7 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
-use sqlx::{PgConnection, Postgres, Row};
+use sqlx::{PgConnection, Postgres, Row, SqlStr};
 
 use super::sql::Statements;
 use crate::ports::db::{self, Condition, NewOrder, Order, Search, Status};
@@ -27,9 +27,9 @@ pub struct Connection {
 }
 
 impl Connection {
-    async fn fetch(&mut self, query: Query<'_, Postgres, PgArguments>) -> Result<Vec<PgRow>> {
+    async fn fetch(&mut self, query: Query<'_, Postgres, PgArguments>) -> sqlx::Result<Vec<PgRow>> {
         self.tally.statements.update(|count| count + 1);
-        Ok(query.fetch_all(&mut self.connection).await?)
+        query.fetch_all(&mut self.connection).await
     }
 }
 
@@ -58,8 +58,14 @@ impl db::Connection for Connection {
     async fn insert(&mut self, orders: &[NewOrder]) -> Result<()> {
         let (ids, coupons, deadlines): (Vec<i64>, Vec<bool>, Vec<Micros>) =
             orders.iter().map(|order| (i64::from(order.id), order.coupon, order.deadline)).collect();
-        self.fetch(sqlx::query(self.statements.insert.clone()).bind(ids).bind(coupons).bind(deadlines))
-            .await?;
+        let query =
+            |statement: &SqlStr| sqlx::query(statement.clone()).bind(&ids).bind(&coupons).bind(&deadlines);
+        match self.fetch(query(&self.statements.insert)).await {
+            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {
+                self.fetch(query(&self.statements.insert_missing)).await?
+            }
+            outcome => outcome?,
+        };
         Ok(())
     }
 

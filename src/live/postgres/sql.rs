@@ -26,6 +26,8 @@ pub fn statement(text: String) -> SqlStr {
 
 pub struct Statements {
     pub insert: SqlStr,
+    /// Twice the index work, so it is kept for a retry.
+    pub insert_missing: SqlStr,
     pub pay: SqlStr,
     pub read: SqlStr,
     pub close: SqlStr,
@@ -41,15 +43,18 @@ impl Statements {
             true => "(deadline, id) > ($2, $3) ORDER BY deadline, id",
             false => "$2 = $2 AND id > $3 ORDER BY id",
         };
-        Self {
-            insert: statement(format!(
+        let insert = |on_conflict: &str| {
+            statement(format!(
                 "WITH stored AS (
-                     INSERT INTO {run}_orders (id, order_no, buyer, amount, coupon, deadline)
-                     SELECT id, id, id % 1000003, 4990, coupon, deadline
-                     FROM unnest($1::bigint[], $2::bool[], $3::bigint[]) AS new (id, coupon, deadline)
-                     ON CONFLICT (order_no) DO NOTHING RETURNING id)
-                 INSERT INTO {run}_ledger SELECT id, {TAKE_STOCK} FROM stored"
-            )),
+                 INSERT INTO {run}_orders (id, order_no, buyer, amount, coupon, deadline)
+                 SELECT id, id, id % 1000003, 4990, coupon, deadline
+                 FROM unnest($1::bigint[], $2::bool[], $3::bigint[]) AS new (id, coupon, deadline)
+                 {on_conflict} RETURNING id)
+             INSERT INTO {run}_ledger SELECT id, {TAKE_STOCK} FROM stored"
+            ))
+        };
+        Self { insert: insert(""),
+            insert_missing: insert("ON CONFLICT (order_no) DO NOTHING"),
             pay: statement(format!(
                 "UPDATE {run}_orders SET status = $2, paid_at = now() WHERE order_no = ANY($1) AND status = $3 RETURNING id"
             )),
@@ -89,6 +94,8 @@ pub fn create_tables(run: &str, schema: Schema) -> Vec<String> {
             schema.history
         ),
         format!("ALTER TABLE {run}_orders ADD PRIMARY KEY (id), ADD CONSTRAINT {run}_order_no UNIQUE (order_no)"),
+        // Every new row is updated once; room on its page spares the indexes that update.
+        format!("ALTER TABLE {run}_orders SET (fillfactor = 45)"),
     ];
     if schema.deadline_index {
         steps.push(format!("CREATE INDEX {run}_unpaid ON {run}_orders (deadline, id) WHERE status = 0"));
