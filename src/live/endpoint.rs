@@ -71,7 +71,8 @@ impl Endpoint {
         self.private.is_some()
     }
 
-    pub(super) fn url(&self) -> &str {
+    /// With its password: for connecting, never for showing.
+    pub fn url(&self) -> &str {
         self.url.as_str()
     }
 

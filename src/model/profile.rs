@@ -40,15 +40,20 @@ impl Wait {
 pub struct DbProfile {
     pub cores: u32,
     pub round_trip_us: Micros,
-    /// Processor time for a statement outside its execution: protocol, binding, commit.
+    /// Processor time for a statement outside its execution: protocol and binding.
     pub overhead_us: f64,
     pub execute_us: f64,
+    /// More execution time for a statement that writes.
+    pub write_us: f64,
+    /// Processor time for a commit.
+    pub commit_us: f64,
     pub insert_row_us: f64,
     pub lookup_row_us: f64,
     pub update_row_us: f64,
     pub ledger_row_us: f64,
     pub scan_row_us: f64,
-    pub commit: Wait,
+    /// For the log to reach the disk.
+    pub flush: Wait,
 }
 
 #[derive(Clone, Debug, Deserialize)]

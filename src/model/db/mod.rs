@@ -87,15 +87,6 @@ impl Session {
         }
     }
 
-    /// Books execution time and returns when it ends.
-    fn execute(&self, from: Micros, cost: f64) -> Micros {
-        self.count(|load| {
-            load.busy_us += cost;
-            load.cpu_us += cost;
-        });
-        self.db.processors.serve(from, cost)
-    }
-
     /// Sends a statement, and waits until the server has spent `cost` on it.
     async fn begin_statement(&self, cost: f64) {
         let Database { clock, profile, processors, .. } = &*self.db;
@@ -115,9 +106,15 @@ impl Session {
         self.begin_statement(self.db.profile.lookup_row_us * ids.len() as f64).await;
     }
 
-    async fn flush_after(&self, cost: f64) {
-        let flush = self.db.profile.commit.draw(&mut self.db.random.borrow_mut());
-        self.db.clock.until(self.execute(self.db.clock.now(), cost) + flush).await;
+    async fn write_and_commit(&self, cost: f64) {
+        let Database { clock, profile, processors, random, .. } = &*self.db;
+        let executing = profile.write_us + cost;
+        self.count(|load| {
+            load.busy_us += executing;
+            load.cpu_us += executing + profile.commit_us;
+        });
+        let flush = profile.flush.draw(&mut random.borrow_mut());
+        clock.until(processors.serve(clock.now(), executing + profile.commit_us) + flush).await;
     }
 
     /// Locks the rows that meet the condition, judged again after any wait for another writer.
@@ -172,8 +169,10 @@ impl Session {
         let appended: u64 = self.locks.iter().map(|&id| ledger_rows(self.db.table.borrow().row(id))).sum();
         self.count(|load| load.rows_written += updated + appended);
         let profile = &self.db.profile;
-        self.flush_after(profile.update_row_us * updated as f64 + profile.ledger_row_us * appended as f64)
-            .await;
+        self.write_and_commit(
+            profile.update_row_us * updated as f64 + profile.ledger_row_us * appended as f64,
+        )
+        .await;
         let now = self.db.clock.now();
         self.unlock(|row| change(row, now))
     }
@@ -189,7 +188,7 @@ impl Drop for Session {
 impl db::Connection for Session {
     async fn insert(&mut self, orders: &[NewOrder]) -> Result<()> {
         self.begin_statement(0.0).await;
-        self.flush_after(self.db.profile.insert_row_us * orders.len() as f64).await;
+        self.write_and_commit(self.db.profile.insert_row_us * orders.len() as f64).await;
         self.db.table.borrow_mut().insert(orders);
         Ok(())
     }
@@ -214,8 +213,10 @@ impl db::Connection for Session {
         let (page, examined) = self.db.table.borrow_mut().search(search);
         let profile = &self.db.profile;
         let cost = profile.scan_row_us * examined as f64 + profile.lookup_row_us * page.len() as f64;
-        let end = self.execute(self.db.clock.now(), cost);
+        let end = self.db.processors.serve(self.db.clock.now(), cost);
         self.count(|load| {
+            load.busy_us += cost;
+            load.cpu_us += cost;
             load.rows_read += examined;
             load.search_ends.push(end);
         });

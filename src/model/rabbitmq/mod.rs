@@ -21,9 +21,9 @@ use crate::scenario::Server;
 use crate::time::{MS, Micros, round_up};
 use queue::Queue;
 
-/// Messages move in bursts of at most this many, so that the first of a backlog need not wait
-/// for the last.
-const BURST: usize = 64;
+/// Messages that fall due together leave one by one, and each write to the consumer carries
+/// what gathered during the one before. So they arrive in bursts that double, up to this many.
+const LARGEST_BURST: usize = 64;
 
 pub struct Broker {
     clock: Executor,
@@ -151,12 +151,15 @@ impl Broker {
 
     /// A queue has one timer, for its head, in whole milliseconds.
     async fn expire_for_ever(self: Rc<Self>, queue: Rc<Queue>) {
+        let mut burst = 1;
         loop {
             let head = queue.changed.wait_for(|| queue.head_expiry()).await;
             if head > self.clock.now() {
+                burst = 1;
                 self.clock.until(round_up(head, MS)).await;
             }
-            let expired = queue.take_expired(self.clock.now(), BURST);
+            let expired = queue.take_expired(self.clock.now(), burst);
+            burst = (2 * burst).min(LARGEST_BURST);
             let profile = &self.profile;
             self.clock
                 .until(self.work(
@@ -175,13 +178,18 @@ impl Broker {
 
     async fn release_for_ever(self: Rc<Self>, exchange: Rc<DelayedExchange>) {
         let next_time = || exchange.waiting.borrow_mut().next_time();
-        let mut due = Vec::new();
+        let (mut due, mut burst) = (Vec::new(), 1);
         loop {
             let head = exchange.stored.wait_for(next_time).await;
-            let overtaken = exchange.stored.until(|| next_time() != Some(head));
-            select(pin!(self.clock.until(head)), pin!(overtaken)).await;
+            if head > self.clock.now() {
+                let overtaken = exchange.stored.until(|| next_time() != Some(head));
+                select(pin!(self.clock.until(head)), pin!(overtaken)).await;
+                burst = 1;
+                continue;
+            }
             due.clear();
-            exchange.waiting.borrow_mut().take_due(self.clock.now(), BURST, |_, id| due.push(id));
+            exchange.waiting.borrow_mut().take_due(self.clock.now(), burst, |_, id| due.push(id));
+            burst = (2 * burst).min(LARGEST_BURST);
             let profile = &self.profile;
             let released = self.work(
                 self.clock.now(),

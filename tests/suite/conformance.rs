@@ -1,0 +1,198 @@
+//! One suite for each port, run against the real server and against its model.
+
+use futures::future::{Either, select};
+use libtest_mimic::Trial;
+use ordersim::live::{self, Session};
+use ordersim::model::{self, profile};
+use ordersim::ports::amqp::{Consumer, Queue, Route};
+use ordersim::ports::db::{Condition, Connection, NewOrder, Schema, Search, Status};
+use ordersim::ports::{Engine, OrderId, Role};
+use ordersim::run::LiveOptions;
+use ordersim::scenario::{Scenario, Server};
+use ordersim::time::MS;
+
+use crate::{DB, Need, RABBITMQ, REDIS, trial};
+
+pub fn all() -> Vec<Trial> {
+    [
+        on_both("db_indexed", &[DB], true, db),
+        on_both("db_unindexed", &[DB], false, db),
+        on_both("redis", &[REDIS], false, redis),
+        on_both("rabbitmq", &[RABBITMQ], false, rabbitmq),
+        on_both("delayed_plugin", &[RABBITMQ, Need::Plugin], false, delayed_plugin),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn on_both(
+    name: &str,
+    needs: &'static [Need],
+    deadline_index: bool,
+    suite: impl AsyncFn(Engine) + Copy + Send + 'static,
+) -> [Trial; 2] {
+    let schema = Schema { history: 10, deadline_index };
+    let on_model = move || model::run(&Scenario::default(), &profile::DEFAULT, schema, suite);
+    let on_real_servers = move || {
+        let settings = Scenario::default();
+        let Need::Server(server) = needs[0] else { unreachable!() };
+        let outcome = live::block_on(async {
+            let session = Session::new(vec![private_server(server, needs.contains(&Need::Plugin)).await]);
+            session.prepare(&settings, schema).await?;
+            suite(session.engine()).await;
+            Ok(())
+        });
+        outcome.unwrap();
+    };
+    [
+        trial(format!("conformance::{name}::model"), &[], on_model),
+        trial(format!("conformance::{name}::live"), needs, on_real_servers),
+    ]
+}
+
+pub async fn private_server(server: Server, with_plugin: bool) -> live::Endpoint {
+    let options = LiveOptions {
+        rabbitmq_plugin: std::env::var_os("SIMULATE_RABBITMQ_PLUGIN").map(Into::into),
+        ..LiveOptions::default()
+    };
+    options.endpoint(server, &Scenario::default(), with_plugin).await.unwrap()
+}
+
+/// The outcome, if it comes within this many milliseconds.
+async fn within<T>(engine: &Engine, wait_ms: i64, work: impl Future<Output = T>) -> Option<T> {
+    match select(std::pin::pin!(work), engine.runtime.sleep(wait_ms * MS)).await {
+        Either::Left((value, _)) => Some(value),
+        Either::Right(_) => None,
+    }
+}
+
+fn sorted(mut ids: Vec<OrderId>) -> Vec<OrderId> {
+    ids.sort();
+    ids
+}
+
+const UNPAID: Condition = Condition::Is(Status::Unpaid);
+
+async fn db(engine: Engine) {
+    let mut shop = engine.network.db(Role::Shop).await.unwrap();
+    let mut closer = engine.network.db(Role::Closer).await.unwrap();
+    let orders: Vec<NewOrder> =
+        (0..200).map(|id| NewOrder { id, deadline: i64::from(id) * 10, coupon: id == 1 }).collect();
+    shop.insert(&orders[..5]).await.unwrap();
+    assert_eq!(shop.pay(&[0, 999]).await.unwrap(), [0]);
+    shop.insert(&orders).await.unwrap();
+    assert_eq!(closer.read(&[0]).await.unwrap()[0].status, Status::Paid, "a repeated insert changes nothing");
+
+    assert_eq!(closer.close(&[0, 1, 1], UNPAID).await.unwrap(), [1]);
+    assert!(shop.pay(&[0, 1]).await.unwrap().is_empty());
+    assert_eq!(pages(closer.as_mut(), 60, 2).await, [vec![2, 3], vec![4, 5], vec![6]]);
+    assert_eq!(sorted(closer.close(&[0, 1], Condition::Always).await.unwrap()), [0, 1]);
+
+    for id in 100..200 {
+        let ids = [id];
+        let (paid, closed) = futures::join!(shop.pay(&ids), closer.close(&ids, UNPAID));
+        assert_eq!(paid.unwrap().len() + closed.unwrap().len(), 1, "a race has one winner");
+    }
+
+    let mut stored = Vec::new();
+    engine.inspector.stored_orders(&mut |order| stored.push(order)).await.unwrap();
+    let summary = |id: usize| {
+        (
+            stored[id].status,
+            stored[id].was_paid,
+            stored[id].stock_returns,
+            stored[id].coupon_returns,
+            stored[id].notices,
+        )
+    };
+    assert_eq!(
+        [0, 1, 2].map(summary),
+        [(Status::Closed, true, 1, 0, 1), (Status::Closed, false, 2, 2, 2), (Status::Unpaid, false, 0, 0, 0)]
+    );
+    assert_eq!(stored.len(), 200);
+}
+
+async fn pages(db: &mut dyn Connection, due_by: i64, limit: u32) -> Vec<Vec<OrderId>> {
+    let (mut search, mut pages) = (Search { due_by, after: None, limit }, Vec::new());
+    loop {
+        let page = db.search(search).await.unwrap();
+        let Some(&last) = page.last() else { return pages };
+        search.after = Some(last);
+        pages.push(page.iter().map(|order| order.id).collect());
+    }
+}
+
+async fn redis(engine: Engine) {
+    let redis = engine.network.redis(Role::Shop).await.unwrap();
+    redis.set_expiring(&[1], 10).await.unwrap();
+    engine.runtime.sleep(400 * MS).await;
+    let mut subscribers =
+        [redis.subscribe_expired().await.unwrap(), redis.subscribe_expired().await.unwrap()];
+    redis.set_expiring(&[2, 3], 300).await.unwrap();
+    redis.set_expiring(&[3], 60_000).await.unwrap();
+    assert!(
+        within(&engine, 200, subscribers[0].next(9)).await.is_none(),
+        "nothing early, and nothing from before"
+    );
+    for subscriber in &mut subscribers {
+        assert_eq!(within(&engine, 2000, subscriber.next(9)).await.unwrap().unwrap(), [2]);
+    }
+    assert!(
+        within(&engine, 300, subscribers[0].next(9)).await.is_none(),
+        "setting a key again replaces its TTL"
+    );
+}
+
+/// All that arrives until the queue has been quiet for a while.
+async fn drain(engine: &Engine, consumer: &dyn Consumer, quiet_ms: i64) -> Vec<OrderId> {
+    let mut ids = Vec::new();
+    while let Some(deliveries) = within(engine, quiet_ms, consumer.next(100)).await {
+        ids.extend(deliveries.unwrap().ids);
+    }
+    ids
+}
+
+async fn rabbitmq(engine: Engine) {
+    let connect = async || engine.network.amqp(Role::Closer).await.unwrap();
+    let broker = connect().await;
+    broker.enable_confirms().await.unwrap();
+    broker.declare_queue(Queue { name: "due", ..Queue::default() }).await.unwrap();
+    broker
+        .declare_queue(Queue { name: "wait", ttl_ms: Some(1000), dead_letter_to: Some("due") })
+        .await
+        .unwrap();
+    let publish = async |name, expiration_ms, ids: &[OrderId]| {
+        broker.publish(Route::Queue { name, expiration_ms }, ids).await.unwrap()
+    };
+
+    let consumer = connect().await.consume("due", 3).await.unwrap();
+    publish("nowhere", None, &[9]).await;
+    publish("wait", Some(60_000), &[1]).await;
+    publish("wait", Some(10), &[2, 3, 4, 5]).await;
+    assert!(drain(&engine, &*consumer, 500).await.is_empty(), "only the head expires");
+    assert_eq!(
+        drain(&engine, &*consumer, 1000).await,
+        [1, 2, 3],
+        "the smaller TTL wins, and prefetch holds the rest"
+    );
+    consumer.ack(1).await.unwrap();
+    assert_eq!(drain(&engine, &*consumer, 300).await, [4]);
+
+    drop(consumer);
+    engine.runtime.sleep(300 * MS).await;
+    let consumer = connect().await.consume("due", 10).await.unwrap();
+    assert_eq!(drain(&engine, &*consumer, 300).await, [2, 3, 4, 5], "what was not acknowledged comes again");
+}
+
+async fn delayed_plugin(engine: Engine) {
+    let broker = engine.network.amqp(Role::Closer).await.unwrap();
+    broker.declare_queue(Queue { name: "due", ..Queue::default() }).await.unwrap();
+    broker.declare_delayed_exchange("delayed", "due").await.unwrap();
+    let consumer = broker.consume("due", 10).await.unwrap();
+    for (id, delay_ms) in [(1, 1200), (2, 100), (3, 1 << 32)] {
+        broker.publish(Route::Delayed { exchange: "delayed", delay_ms }, &[id]).await.unwrap();
+    }
+    assert_eq!(drain(&engine, &*consumer, 400).await, [3, 2], "no blocking, and too long a delay is none");
+    assert_eq!(drain(&engine, &*consumer, 1000).await, [1]);
+}

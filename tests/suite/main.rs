@@ -1,0 +1,69 @@
+//! Tests of the whole product. `SIMULATE_TESTS=live` adds those on real servers, and `full` the
+//! long ones; `scripts/test` sets it. A test that cannot run is shown as ignored.
+
+mod bad_input;
+mod behaviour;
+mod command;
+mod conformance;
+mod live;
+mod model;
+
+use std::env;
+
+use libtest_mimic::{Arguments, Trial};
+use ordersim::scenario::Server;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Server(Server),
+    Plugin,
+    Program(&'static str),
+    /// It takes more than a few seconds.
+    Time,
+}
+
+pub const DB: Need = Need::Server(Server::Db);
+pub const REDIS: Need = Need::Server(Server::Redis);
+pub const RABBITMQ: Need = Need::Server(Server::Rabbitmq);
+
+impl Need {
+    fn is_met(self) -> bool {
+        let level = env::var("SIMULATE_TESTS").unwrap_or_default();
+        match self {
+            Self::Server(server) => !level.is_empty() && ordersim::servers::find(server).is_ok(),
+            Self::Plugin => env::var_os("SIMULATE_RABBITMQ_PLUGIN").is_some(),
+            Self::Program(name) => which::which(name).is_ok(),
+            Self::Time => level == "full",
+        }
+    }
+}
+
+pub fn trial(name: impl Into<String>, needs: &[Need], test: impl FnOnce() + Send + 'static) -> Trial {
+    let run = move || {
+        test();
+        Ok(())
+    };
+    Trial::test(name, run).with_ignored_flag(!needs.iter().all(|need| need.is_met()))
+}
+
+/// Lists functions as tests, each with what it needs.
+#[macro_export]
+macro_rules! trials {
+    ($($test:ident $(: [$($need:expr),+])?),+ $(,)?) => {
+        vec![$($crate::trial(
+            format!("{}::{}", module_path!().trim_start_matches("suite::"), stringify!($test)),
+            &[$($($need),+)?],
+            $test,
+        )),+]
+    };
+}
+
+fn main() {
+    let mut arguments = Arguments::from_args();
+    // Live runs measure time, so they must not share the processors.
+    if env::var_os("SIMULATE_TESTS").is_some() {
+        arguments.test_threads.get_or_insert(1);
+    }
+    let all = [bad_input::all(), model::all(), behaviour::all(), conformance::all(), live::all()];
+    libtest_mimic::run(&arguments, all.into_iter().flatten().collect()).exit();
+}
