@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -24,11 +25,15 @@ pub struct Progress {
 
 impl Progress {
     pub fn start(rows: usize, slow: bool) -> Result<Self> {
-        ctrlc::set_handler(|| {
-            if INTERRUPTED.swap(true, Ordering::Relaxed) {
+        let mut first: Option<Instant> = None;
+        ctrlc::set_handler(move || {
+            // `timeout` and some CI runners send one interrupt twice.
+            if first.get_or_insert_with(Instant::now).elapsed() > Duration::from_secs(1) {
                 std::process::exit(Exit::Interrupted as i32);
             }
-            note("\nstopping and saving a partial result; interrupt again to quit without cleaning up");
+            if !INTERRUPTED.swap(true, Ordering::Relaxed) {
+                note("\nstopping and saving a partial result; interrupt again to quit without cleaning up");
+            }
         })?;
         let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {elapsed} {wide_msg}")?;
         let bar = ProgressBar::new(rows as u64 * STEPS as u64)

@@ -181,6 +181,9 @@ fn an_interrupt_leaves_nothing_on_the_users_servers() {
         let run = servers.tables()[0][..16].to_string();
         let queues = || ["due", "wait.60000"].map(|name| servers.has_queue(&format!("{run}.{name}")));
         assert!(queues() == [true; 2] || servers.redis::<u64>("DBSIZE") > 1000);
+        // `timeout` delivers one interrupt twice.
+        signal(&child, Signal::SIGINT);
+        sleep(Duration::from_millis(5));
         signal(&child, Signal::SIGINT);
         let finished = finish(child).exits(130);
         finished.row().within("orders.measured", 500.0..);
