@@ -2,8 +2,31 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ports::db::StoredOrder;
 use crate::ports::{Error, OrderId};
 use crate::time::Micros;
+
+/// What one buyer means to do. It never depends on the strategy or the engine.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub id: OrderId,
+    pub created: Micros,
+    pub deadline: Micros,
+    pub pays_at: Option<Micros>,
+    /// The payment is one of those aimed at the deadline.
+    pub aimed: bool,
+    pub coupon: bool,
+}
+
+/// All that is known of one order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    pub plan: Plan,
+    pub events: Vec<Event>,
+    /// Steps left out of a very long history.
+    pub omitted: u64,
+    pub stored: Option<StoredOrder>,
+}
 
 /// One step in an order's life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -76,3 +76,8 @@ macro_rules! named_enum {
     };
 }
 pub(crate) use named_enum;
+
+/// The text on one line, without what a terminal would obey or XML would refuse.
+pub fn printable(text: &str) -> String {
+    text.replace(|letter: char| letter.is_control() || matches!(letter, '\u{fffe}' | '\u{ffff}'), " ")
+}

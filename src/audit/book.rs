@@ -89,8 +89,8 @@ impl Book {
         known.zip(from as OrderId..).map(|((&facts, &terms), id)| (id, facts, terms))
     }
 
-    pub fn forget_while(&mut self, settled: impl Fn(Facts, Terms) -> bool) {
-        let count = self.unsettled(0).take_while(|&(_, facts, terms)| settled(facts, terms)).count();
+    pub fn forget_while(&mut self, mut settled: impl FnMut(OrderId, Facts, Terms) -> bool) {
+        let count = self.unsettled(0).take_while(|&(id, facts, terms)| settled(id, facts, terms)).count();
         self.terms.drain(..count);
     }
 }

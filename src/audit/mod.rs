@@ -9,6 +9,7 @@ mod db_load;
 mod latency;
 mod service;
 mod settle;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
@@ -17,13 +18,14 @@ use std::ops::Range;
 
 pub use db_load::DbSamples;
 pub use settle::Settlement;
+pub use snapshot::Snapshot;
 
+use crate::evidence::Plan;
 use crate::evidence::{Event, Recorder, Step};
 use crate::ports::{Error, OrderId};
 use crate::result::FailedRequests;
 use crate::scenario::{Scenario, Schedule};
 use crate::time::Micros;
-use crate::workload::Plan;
 use backlog::Backlog;
 use book::{Book, Facts, Terms};
 use latency::LatencyTally;
@@ -46,6 +48,10 @@ pub struct Audit {
     has_timers: bool,
     scans: Vec<Micros>,
     failed_requests: Vec<FailedRequests>,
+    /// Kept only once a snapshot has been asked for.
+    recent_closes: Option<Vec<Micros>>,
+    /// The first orders that were still open when their drain ran out, with their deadlines.
+    abandoned: Vec<(OrderId, Micros)>,
 }
 
 #[derive(Default)]
@@ -86,6 +92,8 @@ impl Audit {
             has_timers,
             scans: Vec::new(),
             failed_requests: Vec::new(),
+            recent_closes: None,
+            abandoned: Vec::new(),
             schedule,
         }
     }
@@ -144,7 +152,13 @@ impl Audit {
     /// Whether traffic may stop: every measured order has been seen to its end.
     pub fn has_measured_all(&mut self, now: Micros) -> bool {
         let drain = self.drain();
-        self.book.forget_while(|facts, terms| drain.has_ended(facts, terms, now));
+        self.book.forget_while(|id, facts, terms| {
+            let ended = drain.has_ended(facts, terms, now);
+            if ended && facts.is_open() && self.abandoned.len() < 10_000 {
+                self.abandoned.push((id, terms.deadline()));
+            }
+            ended
+        });
         let waiting = self
             .book
             .unsettled(self.followed_to.max(self.measured.start))
@@ -282,6 +296,7 @@ impl Audit {
             self.backlog.was_overdue(terms.deadline(), at);
         }
         self.backlog.closed(at, lateness);
+        self.recent_closes.iter_mut().for_each(|closes| closes.push(lateness));
         if self.measured.contains(&id) {
             self.latency.record(lateness);
             self.latency_by_timeout[terms.timeout_index()].record(lateness);

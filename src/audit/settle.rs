@@ -2,12 +2,12 @@
 
 use super::book::{Facts, Terms};
 use super::{Audit, DbSamples};
+use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::ports::db::{Status, StoredOrder};
 use crate::result::{Interval, Row, Timeline, TimeoutFigures, Violation, Witness};
 use crate::scenario::{Server, Span};
 use crate::time::{Micros, to_ms, to_seconds};
-use crate::workload::Plan;
 
 /// For each violation, among measured orders and again among the rest.
 const WITNESSES: u64 = 3;
@@ -108,7 +108,7 @@ impl<'a> Settlement<'a> {
         let counts = if measured { &mut figures.violations } else { &mut figures.unmeasured_violations };
         counts.add(violation);
         if counts.get(violation) <= WITNESSES {
-            self.row.witnesses.push(Witness { order, violation, measured });
+            self.row.witnesses.push(Witness { order, violation, measured, history: None });
         }
     }
 
@@ -144,13 +144,16 @@ impl<'a> Settlement<'a> {
         figures.cost.orders = audit.book.facts.len() as u64;
 
         let step_s = to_seconds(audit.backlog.step);
+        let scan_period_s = audit.scan_period().map(to_seconds);
         let intervals = audit.backlog.timeline(end).map(|(span, overdue, latency_us)| Interval {
             start_s: to_seconds(span.start),
             overdue: (overdue * 1e3).round() / 1e3,
             db_busy: db.rate(&span, |counters| counters.busy_s),
+            db_statements_per_s: db.rate(&span, |counters| counters.statements),
             db_rows_read_per_s: db.rate(&span, |counters| counters.rows_read),
+            db_rows_written_per_s: db.rate(&span, |counters| counters.rows_written),
             latency_us,
         });
-        row.timeline = Timeline { step_s, intervals: intervals.collect() };
+        row.timeline = Timeline { step_s, scan_period_s, intervals: intervals.collect() };
     }
 }

@@ -70,7 +70,7 @@ fn judge(histories: Vec<History>) -> Row {
         audit.borrow_mut().has_measured_all(at);
         audit.record(Event { at, actor: Actor::Shop, step }, &[id]);
     }
-    let (mut audit, mut row) = (audit.into_inner(), Row::new(&spec));
+    let (mut audit, mut row) = (audit.into_inner(), Row::new(&spec, crate::ports::EngineKind::Model));
     let plan = |id: OrderId| plans.get(id as usize).copied();
     let mut settlement = Settlement::new(&mut audit, &mut row, &plan, 60 * SECOND);
     for (history, id) in histories.iter().zip(0..) {

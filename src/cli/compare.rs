@@ -1,54 +1,61 @@
 //! The main job: run the rows, judge them, and report.
 
-use std::path::PathBuf;
-
 use anyhow::anyhow;
 use clap::Args;
 
+use super::gate_flags::GateFlags;
+use super::metrics::{self, Metrics};
+use super::output_flags::OutputFlags;
 use super::progress::Progress;
 use super::scenario_flags::ScenarioFlags;
 use super::server_flags::ServerFlags;
-use super::{Ending, bad_input, note, print};
-use crate::gate;
-use crate::report::{self, Folder};
+use super::{Ending, bad_input};
 use crate::result::{EngineKind, Run};
 use crate::run::{self, Observer};
+use crate::{gate, report};
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     scenario: ScenarioFlags,
+    #[command(flatten)]
+    gate: GateFlags,
     /// Use real servers in place of the model
-    #[arg(long)]
+    #[arg(long, help_heading = "Real servers")]
     live: bool,
     #[command(flatten)]
     servers: ServerFlags,
-    /// Where to save the result [default: a new folder under reports/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// Replace an earlier run in --out
-    #[arg(long)]
-    force: bool,
-    /// Print the result as JSON in place of the table
-    #[arg(long)]
-    json: bool,
+    /// Serve Prometheus metrics during the run; a bare port is on 127.0.0.1
+    #[arg(long, value_name = "ADDR", value_parser = metrics::address)]
+    metrics: Option<std::net::SocketAddr>,
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
 pub fn run(arguments: &Arguments) -> Ending {
-    if let Some(flag) = arguments.servers.first_given().filter(|_| !arguments.live) {
+    let live_flag = arguments.servers.first_given().or(arguments.metrics.map(|_| "--metrics"));
+    if let Some(flag) = live_flag.filter(|_| !arguments.live) {
         return Err(bad_input(anyhow!(
             "{flag} needs --live; without it the model runs and no server is used"
         )));
     }
-    let planned =
-        arguments.scenario.plan(if arguments.live { "quick" } else { "standard" }).map_err(bad_input)?;
+    let (engine, default) =
+        if arguments.live { (EngineKind::Live, "quick") } else { (EngineKind::Model, "standard") };
+    let planned = arguments.scenario.plan(default, &arguments.gate).map_err(bad_input)?;
+    let reference = arguments.gate.reference().map_err(bad_input)?;
+    if let Some(reference) = &reference {
+        reference
+            .admit(planned.rows.iter().map(|row| (row.label.as_str(), engine, &row.settings)))
+            .map_err(bad_input)?;
+    }
     let live = arguments.live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
-    let folder = Folder::claim(arguments.out.as_deref(), arguments.force).map_err(bad_input)?;
+    let folder = arguments.output.claim().map_err(bad_input)?;
+    let metrics = arguments.metrics.map(Metrics::serve).transpose()?;
 
-    let progress = Progress::start(planned.rows.len(), arguments.live)?;
-    let (engine, outcome) = match &live {
-        Some(options) => (EngineKind::Live, run::run_live(&planned.rows, options, &progress)?),
-        None => (EngineKind::Model, run::run_model(&planned.rows, &progress)?),
+    let progress = Progress::start(planned.rows.len(), arguments.live, metrics)?;
+    let outcome = match &live {
+        Some(options) => run::run_live(&planned.rows, options, folder.path(), &progress)?,
+        None => run::run_model(&planned.rows, &progress)?,
     };
     let mut run = Run {
         scenario_name: planned.name,
@@ -61,14 +68,10 @@ pub fn run(arguments: &Arguments) -> Ending {
         ..Run::new(engine, planned.scenario)
     };
     drop(progress);
+    reference.iter().for_each(|reference| reference.compare(&mut run));
     gate::judge(&mut run);
-
-    // Each is tried even if the other fails, so that a long run's result is not lost.
-    let saved = report::save(&run, &folder);
-    print(&if arguments.json { report::json(&run)? } else { report::terminal::render(&run) })?;
-    saved?;
-    note(&format!("\nsaved in {}", folder.path().display()));
-    Ok(gate::exit(&run))
+    let saved = report::save(&run, &folder, outcome.journals);
+    arguments.output.finish(&run, &folder, saved)
 }
 
 /// The command without where its output went, and without URLs, which may hold passwords.

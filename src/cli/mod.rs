@@ -1,8 +1,13 @@
 //! The `simulate` command line, one file for each command.
 
 mod compare;
+mod explain;
+mod gate_flags;
 mod list;
+mod metrics;
+mod output_flags;
 mod progress;
+mod report;
 mod scenario_flags;
 mod server_flags;
 mod servers;
@@ -37,6 +42,10 @@ struct Cli {
 enum Command {
     /// List the strategies and built-in scenarios
     List,
+    /// Redraw saved runs, set them side by side, or judge them again
+    Report(report::Arguments),
+    /// Tell one order's life, step by step
+    Explain(explain::Arguments),
     /// Say which servers are installed or reachable, and how to get the rest
     Servers(server_flags::ServerFlags),
 }
@@ -64,6 +73,8 @@ pub fn main() -> ExitCode {
     let ending = match cli.command {
         None => compare::run(&cli.compare),
         Some(Command::List) => list::run(),
+        Some(Command::Report(arguments)) => report::run(&arguments),
+        Some(Command::Explain(arguments)) => explain::run(&arguments),
         Some(Command::Servers(flags)) => servers::run(&flags),
     };
     let exit = ending.unwrap_or_else(|Failure { exit, error }| {

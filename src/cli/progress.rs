@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
+use super::metrics::Metrics;
 use super::note;
+use crate::audit::Snapshot;
 use crate::gate::Exit;
 use crate::run::{Observer, Phase};
 
@@ -21,10 +23,11 @@ pub struct Progress {
     done: Mutex<BTreeMap<String, (f64, &'static str)>>,
     /// Where a bar cannot be drawn, a slow run says in plain lines what it is doing.
     in_lines: bool,
+    metrics: Option<Metrics>,
 }
 
 impl Progress {
-    pub fn start(rows: usize, slow: bool) -> Result<Self> {
+    pub fn start(rows: usize, slow: bool, metrics: Option<Metrics>) -> Result<Self> {
         let mut first: Option<Instant> = None;
         ctrlc::set_handler(move || {
             // `timeout` and some CI runners send one interrupt twice.
@@ -39,7 +42,7 @@ impl Progress {
         let bar = ProgressBar::new(rows as u64 * STEPS as u64)
             .with_style(style)
             .with_finish(ProgressFinish::AndClear);
-        Ok(Self { in_lines: slow && bar.is_hidden(), bar, done: Mutex::default() })
+        Ok(Self { in_lines: slow && bar.is_hidden(), bar, done: Mutex::default(), metrics })
     }
 }
 
@@ -66,6 +69,14 @@ impl Observer for Progress {
 
     fn warn(&self, message: &str) {
         self.bar.suspend(|| note(&format!("warning: {message}")));
+    }
+
+    fn wants_snapshots(&self) -> bool {
+        self.metrics.is_some()
+    }
+
+    fn snapshot(&self, label: &str, snapshot: &Snapshot) {
+        self.metrics.iter().for_each(|metrics| metrics.update(label, snapshot));
     }
 
     fn is_interrupted(&self) -> bool {

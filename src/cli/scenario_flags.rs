@@ -1,13 +1,15 @@
 //! The flags that build a scenario.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::Args;
 use toml::Value;
 
+use super::gate_flags::GateFlags;
 use crate::run;
 use crate::scenario::{Layer, Layers, RowSpec, Scenario};
 
 #[derive(Args)]
+#[command(next_help_heading = "Scenario")]
 pub struct ScenarioFlags {
     /// Strategies to compare [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
@@ -30,9 +32,9 @@ pub struct ScenarioFlags {
     /// Set any scenario key, such as close.batch=1
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// Fail unless this holds, such as 'latency_ms.p99 < 1s'
-    #[arg(long, value_name = "RULE")]
-    threshold: Vec<String>,
+    /// One row for each value, such as load.qps=100,1000
+    #[arg(long, value_name = "KEY=V1,V2")]
+    sweep: Vec<String>,
 }
 
 pub struct Planned {
@@ -42,20 +44,16 @@ pub struct Planned {
 }
 
 impl ScenarioFlags {
-    pub fn plan(&self, default: &str) -> Result<Planned> {
+    pub fn plan(&self, default: &str, gate: &GateFlags) -> Result<Planned> {
         let names = if self.scenario.is_empty() { vec![default.into()] } else { self.scenario.clone() };
         let mut layers = Layers(names.iter().map(|name| Layer::open(name)).collect::<Result<_>>()?);
         layers.0.extend(self.settings()?);
         let mut scenario = layers.scenario().map_err(|invalid| layers.blame(invalid))?;
-        for text in &self.threshold {
-            let origin = || format!("--threshold '{text}'");
-            let threshold = text.parse().map_err(|message: String| anyhow!(message)).with_context(origin)?;
-            run::check_threshold(&scenario, &threshold)
-                .map_err(|message| anyhow!(message))
-                .with_context(origin)?;
-            scenario.thresholds.push(threshold);
+        let mut rows = run::plan(&scenario).map_err(|invalid| layers.blame(invalid))?;
+        scenario.thresholds.extend(gate.thresholds(&rows[0].settings)?);
+        for row in &mut rows {
+            row.settings.thresholds.extend(gate.thresholds(&row.settings)?);
         }
-        let rows = run::plan(&scenario).map_err(|invalid| layers.blame(invalid))?;
         Ok(Planned { name: names.join(" + "), scenario, rows })
     }
 
@@ -77,6 +75,15 @@ impl ScenarioFlags {
                 .split_once('=')
                 .with_context(|| format!("--set {setting}: write KEY=VALUE, such as close.batch=1"))?;
             layers.push(Layer::setting(&format!("--set {setting}"), key, Layer::value(text)));
+        }
+        for sweep in &self.sweep {
+            let (key, list) = sweep
+                .split_once('=')
+                .with_context(|| format!("--sweep {sweep}: write KEY=V1,V2, such as load.qps=100,1000"))?;
+            let values = format!("[{list}]")
+                .parse()
+                .unwrap_or_else(|_| Value::Array(list.split(',').map(Layer::value).collect()));
+            layers.push(Layer::setting("--sweep", &format!("sweep.{key}"), values));
         }
         Ok(layers)
     }

@@ -12,6 +12,7 @@ use crate::scenario::Server;
 use crate::servers;
 
 #[derive(Args)]
+#[command(next_help_heading = "Real servers")]
 pub struct ServerFlags {
     /// Your PostgreSQL, in place of a private one [env: SIMULATE_DB_URL]
     #[arg(long, value_name = "URL")]

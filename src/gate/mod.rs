@@ -1,9 +1,15 @@
 //! Turns a result's figures into checks, verdicts and an exit code.
 
+mod baseline;
+mod noise;
 #[cfg(test)]
 mod tests;
 
+pub use baseline::{Reference, describe};
+
+use crate::result::Figures;
 use crate::result::{Check, CheckKind, Metrics, Reading, Row, Run, Verdict, Violation, format};
+use crate::scenario::Scenario;
 use crate::scenario::{Comparison, Threshold};
 
 const LATEST_DISPATCH_MS: f64 = 50.0;
@@ -18,6 +24,10 @@ pub enum Exit {
     Inconclusive = 4,
     Failed = 99,
     Interrupted = 130,
+}
+
+pub fn check_threshold(settings: &Scenario, threshold: &Threshold) -> Result<(), String> {
+    Figures::blank(settings).metrics().check_name(&threshold.metric)
 }
 
 pub fn judge(run: &mut Run) {
@@ -37,7 +47,7 @@ pub fn exit(run: &Run) -> Exit {
         Exit::Violation
     } else if any(|check| check.verdict == Verdict::Inconclusive) || run.rows_run().next().is_none() {
         Exit::Inconclusive
-    } else if any(|check| check.verdict == Verdict::Fail) {
+    } else if any(|check| check.verdict == Verdict::Fail) || !run.missing_rows().is_empty() {
         Exit::Failed
     } else {
         Exit::Passed
@@ -77,6 +87,7 @@ fn checks(row: &Row) -> Vec<Check> {
     checks.extend(Violation::ALL.iter().filter_map(|&violation| violation_check(row, violation)));
     checks.extend(load_checks(row));
     checks.extend(row.settings.thresholds.iter().map(|threshold| threshold_check(row, &metrics, threshold)));
+    checks.extend(baseline::checks(row).map(|check| if_timings_hold(row, check)));
     checks
 }
 

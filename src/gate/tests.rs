@@ -8,7 +8,7 @@ fn run_with(thresholds: &[&str], change: impl FnOnce(&mut Row)) -> Run {
         thresholds: thresholds.iter().map(|text| text.parse().unwrap()).collect(),
         ..Scenario::default()
     };
-    let mut row = Row::new(&scenario.rows(&["dlx"]).unwrap()[0]);
+    let mut row = Row::new(&scenario.rows(&["dlx"]).unwrap()[0], EngineKind::Model);
     row.figures.load.served = Some(1.0);
     row.figures.latency_ms.samples = 500;
     row.figures.latency_ms.p99 = Some(100.0);
@@ -100,4 +100,35 @@ fn a_stalled_harness_blames_nobody_for_lateness() {
         row.figures.violations.add(Violation::WronglyCancelled);
     };
     assert_eq!(outcome(&[], stall_and_cancel), VIOLATION);
+}
+
+/// Whether a live row with this lateness in each fifth of its run passes against one at 10 ms.
+fn passes_baseline(late_ms: [i64; 5]) -> bool {
+    let live = |late_ms: [i64; 5]| {
+        run_with(&[], |row| {
+            row.engine = EngineKind::Live;
+            row.timeline.step_s = 120.0;
+            for (late, step) in late_ms.into_iter().zip(15..) {
+                let mut interval =
+                    crate::result::Interval { start_s: f64::from(step) * 120.0, ..Default::default() };
+                interval.latency_us.record(late * 1000, 100);
+                row.timeline.intervals.push(interval);
+            }
+            row.figures.latency_ms.p99 = late_ms.into_iter().max().map(|late| late as f64);
+        })
+    };
+    let mut run = live(late_ms);
+    Reference { run: live([10; 5]), source: String::new(), tolerance: 0.1, min_change_ms: 50.0 }
+        .compare(&mut run);
+    judge(&mut run);
+    exit(&run) == Exit::Passed
+}
+
+#[test]
+fn a_stall_is_noise_and_a_shift_or_a_climb_is_not() {
+    assert!(passes_baseline([55; 5]));
+    assert!(passes_baseline([10, 900, 10, 10, 10]));
+    assert!(!passes_baseline([70; 5]));
+    assert!(!passes_baseline([10, 900, 900, 900, 10]));
+    assert!(!passes_baseline([200, 400, 600, 800, 1000]));
 }

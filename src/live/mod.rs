@@ -95,7 +95,12 @@ impl Session {
     }
 
     pub fn engine(self: &Rc<Self>) -> Engine {
-        Engine { runtime: self.clock.clone(), network: self.clone(), inspector: self.clone() }
+        Engine {
+            kind: ports::EngineKind::Live,
+            runtime: self.clock.clone(),
+            network: self.clone(),
+            inspector: self.clone(),
+        }
     }
 
     /// Removes what the row left on the user's servers. Private ones go whole.

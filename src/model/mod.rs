@@ -38,6 +38,7 @@ pub fn run<T>(
         settings: settings.clone(),
     });
     clock.block_on(work(Engine {
+        kind: ports::EngineKind::Model,
         runtime: Rc::new(clock.clone()),
         network: servers.clone(),
         inspector: servers,

@@ -1,11 +1,13 @@
 //! The order store: an orders table, and a ledger of stock moves, coupons and notices.
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use super::{OrderId, Result};
 use crate::time::Micros;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Status {
     Unpaid,
     Paid,
@@ -79,7 +81,7 @@ pub trait Connection {
 }
 
 /// An order and its ledger rows, as the audit finds them.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredOrder {
     pub id: OrderId,
     pub status: Status,

@@ -76,9 +76,16 @@ pub trait Inspector {
     async fn stored_orders(&self, visit: &mut dyn FnMut(db::StoredOrder)) -> Result<()>;
 }
 
+named_enum! {
+    /// `Mixed` is only ever a report of several runs.
+    EngineKind as "engine" { Model = "model", Live = "live", Mixed = "mixed" }
+}
+
 /// The model or the real servers.
 #[derive(Clone)]
 pub struct Engine {
+    /// For labelling results. The shop and the strategies never see it.
+    pub kind: EngineKind,
     pub runtime: Rc<dyn Runtime>,
     pub network: Rc<dyn Network>,
     pub inspector: Rc<dyn Inspector>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::gate::{self, Exit};
+use crate::names::printable;
 use crate::result::{EngineKind, Row, Run, Verdict, format};
 use crate::scenario::{Schedule, Span, Threshold};
 
@@ -19,6 +20,8 @@ pub fn headline(run: &Run) -> (&'static str, String) {
         .iter()
         .filter(|(verdict, _)| count(*verdict) > 0)
         .map(|(verdict, word)| format!("{} {word}", count(*verdict)));
+    let missing = run.missing_rows().len();
+    let counts = counts.chain((missing > 0).then(|| format!("{missing} of the baseline's missing")));
     let counts = counts.collect::<Vec<_>>().join(", ");
     match gate::exit(run) {
         Exit::Passed => ("PASS", counts),
@@ -44,6 +47,7 @@ pub fn engine(run: &Run) -> &'static str {
     match run.engine {
         EngineKind::Model => "model engine (virtual time)",
         EngineKind::Live => "live engine (real servers)",
+        EngineKind::Mixed => "model and live engines, by row",
     }
 }
 
@@ -53,10 +57,10 @@ fn timeout(row: &Row) -> String {
     timeouts.join("+")
 }
 
-fn rate(row: &Row) -> String {
-    let load = &row.settings.load;
-    let bursts = if load.bursts.is_empty() { "" } else { " plus bursts" };
-    format!("{} orders/s{bursts}", format::number(load.qps))
+pub fn rate(run: &Run) -> String {
+    let bursts =
+        if run.results.iter().all(|row| row.settings.load.bursts.is_empty()) { "" } else { " plus bursts" };
+    format!("{} orders/s{bursts}", across(run, |row| format::number(row.settings.load.qps)))
 }
 
 /// Three lines.
@@ -76,12 +80,12 @@ pub fn lines(run: &Run) -> [String; 3] {
         format!(
             "{} · scenario {} · seed {}",
             engine(run),
-            run.scenario_name,
+            printable(&run.scenario_name),
             across(run, |row| row.settings.seed.to_string())
         ),
         format!(
             "{} for {} · timeout {} · up to {} timers waiting, {} table rows",
-            across(run, rate),
+            rate(run),
             across(run, |row| row.settings.load.duration.to_string()),
             across(run, timeout),
             most(|row| row.figures.load.peak_pending),
@@ -93,4 +97,20 @@ pub fn lines(run: &Run) -> [String; 3] {
             across(run, |row| row.settings.close.guard.to_string()),
         ),
     ]
+}
+
+pub fn baseline(run: &Run) -> Option<String> {
+    let baseline = run.baseline.as_ref()?;
+    let mut line =
+        format!("baseline {} · tolerance {}", baseline.source, format::percent(baseline.tolerance));
+    if run.engine != EngineKind::Model {
+        line += &format!(", at least {}, plus the runs' noise", format::milliseconds(baseline.min_change_ms));
+    }
+    if baseline.version != run.version {
+        line += &format!(
+            " · it was made by simulate {} and this run by {}, which may explain a change",
+            baseline.version, run.version
+        );
+    }
+    Some(printable(&line))
 }

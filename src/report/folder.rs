@@ -1,14 +1,15 @@
 //! The folder that a run's files go in.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
 
-pub const RESULT: &str = "result.json";
+use crate::result::stored::{self, RESULT};
 
 pub struct Folder {
     path: PathBuf,
@@ -61,16 +62,28 @@ impl Folder {
 
     /// The file is there whole or not at all, and an earlier one survives a full disk.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        let filled = stored::temporary_in(&self.path)
+            .and_then(|mut file| file.write_all(contents.as_ref()).map(|()| file));
+        self.keep(name, filled.with_context(|| format!("cannot write {}", self.path.join(name).display()))?)
+    }
+
+    /// Gives a finished temporary file of this folder its name.
+    pub fn keep(&self, name: &str, file: NamedTempFile) -> Result<()> {
         let path = self.path.join(name);
-        let write = || {
-            let mut file = tempfile::Builder::new()
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(&self.path)?;
-            file.write_all(contents.as_ref())?;
-            file.as_file().sync_all()?;
-            anyhow::Ok(file.persist(&path)?)
-        };
-        write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+        let kept = file.as_file().sync_all().and_then(|()| Ok(file.persist(&path)?));
+        kept.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Removes the files of an earlier run that would pass for this one's.
+    pub fn remove(&self, is_stale: impl Fn(&str) -> bool) -> Result<()> {
+        for entry in fs::read_dir(&self.path)? {
+            let entry = entry?;
+            if entry.file_name().to_str().is_some_and(&is_stale) {
+                fs::remove_file(entry.path())
+                    .with_context(|| format!("cannot remove {}", entry.path().display()))?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::result::{Check, CheckKind, Reading, Row, Run, Verdict, Violation, format};
+use crate::result::EngineKind;
+use crate::result::{Reading, Row, Run, Violation, format};
 
 #[derive(Serialize)]
 pub struct Table {
@@ -34,7 +35,11 @@ pub fn comparison(run: &Run) -> Table {
     let headings: Vec<String> = headings.map(String::from).collect();
     let mut rows = Vec::new();
     for row in &run.results {
-        let mut cells = vec![row.label.clone(), row.verdict.to_string()];
+        let label = match run.engine {
+            EngineKind::Mixed => format!("{} ({})", row.label, row.engine),
+            _ => row.label.clone(),
+        };
+        let mut cells = vec![label, row.verdict.to_string()];
         if row.skipped.is_none() {
             let (metrics, violations) = (row.figures.metrics(), &row.figures.violations);
             let cancelled = violations.get(Violation::WronglyCancelled);
@@ -64,33 +69,4 @@ fn timeout_rows(row: &Row, width: usize) -> Vec<Vec<String>> {
         cells
     };
     timeouts.into_iter().map(cells).collect()
-}
-
-/// A line under the table.
-#[derive(Serialize)]
-pub struct Finding {
-    pub verdict: Verdict,
-    pub label: String,
-    pub text: String,
-}
-
-/// What did not pass, and each rule that the user set, with what was observed.
-pub fn findings(run: &Run) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for row in &run.results {
-        let mut add = |verdict, text| findings.push(Finding { verdict, label: row.label.clone(), text });
-        row.skipped.iter().for_each(|reason| add(Verdict::Skipped, reason.clone()));
-        let notable = |check: &&Check| check.verdict != Verdict::Pass || check.kind == CheckKind::Threshold;
-        for check in row.checks.iter().filter(notable) {
-            add(check.verdict, format!("{}: {}", check.rule, check.observed));
-        }
-        if !row.steady {
-            add(
-                Verdict::Inconclusive,
-                "not steady: the overdue backlog was still growing, so a longer run would be later still"
-                    .into(),
-            );
-        }
-    }
-    findings
 }

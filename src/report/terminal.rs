@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
 use console::{StyledObject, style};
 
-use super::{basis, table};
+use super::{answer, basis, findings, table};
 use crate::result::{Run, Verdict};
 
 fn coloured<T>(text: T, verdict: Verdict) -> StyledObject<T> {
@@ -19,8 +19,9 @@ pub fn render(run: &Run) -> String {
     let mut lines =
         vec![format!("{}: {reason}", coloured(word, word.parse().unwrap_or(Verdict::Inconclusive)).bold())];
     lines.extend(basis::lines(run));
+    lines.extend(basis::baseline(run));
     lines.extend([String::new(), grid(&table::comparison(run))]);
-    let findings = table::findings(run);
+    let findings = findings::of(run);
     if !findings.is_empty() {
         lines.push(String::new());
     }
@@ -31,6 +32,11 @@ pub fn render(run: &Run) -> String {
             finding.label,
             finding.text
         ));
+    }
+    if let [only] = answer::rankings(run).as_slice()
+        && only.places.len() > 1
+    {
+        lines.extend([String::new(), format!("ranking: {}", only.in_brief())]);
     }
     lines.join("\n")
 }

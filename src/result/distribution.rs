@@ -34,6 +34,17 @@ impl Distribution {
         side.record_n(value.unsigned_abs(), times).expect("the histogram grows to fit");
     }
 
+    pub fn add(&mut self, other: &Self) {
+        for (side, more) in [(&mut self.early, &other.early), (&mut self.late, &other.late)] {
+            side.add(more).expect("the histogram grows to fit");
+        }
+    }
+
+    /// The magnitudes of the negative values, then the rest.
+    pub fn sides(&self) -> [&Histogram<u64>; 2] {
+        [&self.early, &self.late]
+    }
+
     pub fn count(&self) -> u64 {
         self.early.len().saturating_add(self.late.len())
     }
@@ -96,7 +107,14 @@ mod encoded {
         if bytes.is_empty() {
             return Ok(Distribution::default().late);
         }
-        Deserializer::new().deserialize(&mut bytes.as_slice()).map_err(|error| damaged(error.to_string()))
+        let mut histogram: Histogram<u64> = Deserializer::new()
+            .deserialize(&mut bytes.as_slice())
+            .map_err(|error| damaged(error.to_string()))?;
+        if histogram.max() > 1 << 50 || histogram.len() > 1 << 50 {
+            return Err(damaged("out of range".into()));
+        }
+        histogram.auto(true);
+        Ok(histogram)
     }
 }
 

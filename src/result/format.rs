@@ -35,7 +35,7 @@ pub fn percent(share: f64) -> String {
 }
 
 pub fn bytes(value: f64) -> String {
-    bytesize::ByteSize(value as u64).to_string()
+    bytesize::ByteSize(value as u64).display().si().to_string()
 }
 
 /// In the unit that the metric's name gives.

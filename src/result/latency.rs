@@ -24,7 +24,8 @@ pub struct Latency {
 }
 
 /// A number from a result, or why there is none.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Reading {
     Value(f64),
     BeyondDrain,

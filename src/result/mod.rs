@@ -1,9 +1,12 @@
 //! What is saved: the contents of `result.json`. `docs/results.md` defines each figure.
 
+mod baseline;
 mod distribution;
 pub mod format;
 mod latency;
+mod merge;
 mod metric;
+pub mod stored;
 mod timeline;
 mod violations;
 
@@ -11,21 +14,20 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use baseline::{Baseline, Change, Compared};
 pub use distribution::{Distribution, rank_of, supports};
 pub use latency::{Latency, PERCENTILES, Reading};
+pub use merge::side_by_side;
 pub use metric::Metrics;
-pub use timeline::{Interval, Timeline};
+pub use timeline::{Interval, Timeline, latency_over, mean_over};
 pub use violations::{Violation, Violations, Witness};
 
 use crate::names::named_enum;
-use crate::scenario::{RowSpec, Scenario, Server};
+pub use crate::ports::EngineKind;
+use crate::scenario::{RowSpec, Scenario, Server, Swept};
 
 pub const FORMAT: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-
-named_enum! {
-    EngineKind as "engine" { Model = "model", Live = "live" }
-}
 
 named_enum! {
     Verdict as "verdict" {
@@ -48,6 +50,8 @@ pub struct Run {
     pub scenario: Scenario,
     /// Each server's version or, on the model, what its profile was measured on.
     pub servers: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Baseline>,
     pub results: Vec<Row>,
 }
 
@@ -55,6 +59,9 @@ pub struct Run {
 pub struct Row {
     pub label: String,
     pub strategy: String,
+    pub engine: EngineKind,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub swept: Vec<Swept>,
     pub verdict: Verdict,
     /// Why the row did not run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,7 +75,12 @@ pub struct Row {
     pub slowest_server: Server,
     pub failed_requests: Vec<FailedRequests>,
     pub checks: Vec<Check>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<Compared>,
     pub witnesses: Vec<Witness>,
+    /// The number in the name of a live row's journal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub journal: Option<usize>,
     pub settings: Scenario,
     pub latency_us: Distribution,
     pub timeline: Timeline,
@@ -76,10 +88,14 @@ pub struct Row {
 
 impl Row {
     /// A row that has measured nothing yet.
-    pub fn new(spec: &RowSpec) -> Self {
+    pub fn new(spec: &RowSpec, engine: EngineKind) -> Self {
         Self {
             label: spec.label.clone(),
             strategy: spec.strategy.into(),
+            engine,
+            swept: spec.swept.clone(),
+            baseline: None,
+            journal: None,
             verdict: Verdict::Skipped,
             skipped: None,
             partial: false,
@@ -95,8 +111,8 @@ impl Row {
         }
     }
 
-    pub fn skipped(spec: &RowSpec, reason: impl Into<String>) -> Self {
-        Self { skipped: Some(reason.into()), ..Self::new(spec) }
+    pub fn skipped(spec: &RowSpec, engine: EngineKind, reason: impl Into<String>) -> Self {
+        Self { skipped: Some(reason.into()), ..Self::new(spec, engine) }
     }
 }
 
@@ -111,8 +127,14 @@ impl Run {
             interrupted: false,
             scenario,
             servers: BTreeMap::new(),
+            baseline: None,
             results: Vec::new(),
         }
+    }
+
+    /// The baseline's rows that this run lacks.
+    pub fn missing_rows(&self) -> &[String] {
+        self.baseline.as_ref().map_or(&[], |baseline| &baseline.missing)
     }
 
     pub fn rows_run(&self) -> impl Iterator<Item = &Row> {
@@ -197,6 +219,7 @@ named_enum! {
     CheckKind as "check" {
         Violation = "violation",
         Threshold = "threshold",
+        Baseline = "baseline",
         Load = "load",
         Validity = "validity",
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::evidence::History;
 use crate::names::named_enum;
 use crate::ports::OrderId;
 
@@ -52,4 +53,5 @@ pub struct Witness {
     pub order: OrderId,
     pub violation: Violation,
     pub measured: bool,
+    pub history: Option<History>,
 }

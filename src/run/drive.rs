@@ -5,8 +5,10 @@ use std::rc::Rc;
 
 use super::buyers::Buyers;
 use super::sampler::Sampler;
+use super::tap::{Tap, Tee};
 use super::{Observer, Phase};
 use crate::audit::{Audit, Settlement};
+use crate::evidence::Recorder;
 use crate::ports::{Engine, Process, Result, Role};
 use crate::result::Row;
 use crate::scenario::{RowSpec, Schedule};
@@ -18,17 +20,26 @@ use crate::workload::{Dispatch, Workload};
 /// The closer gets this long to subscribe before the first order.
 const HEAD_START: Micros = 250 * MS;
 
-pub async fn drive(engine: Engine, spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {
+pub async fn drive(
+    engine: Engine,
+    spec: &RowSpec,
+    observer: &dyn Observer,
+    tap: Option<Rc<dyn Tap>>,
+) -> Result<Row> {
     let schedule = Schedule::of(&spec.settings);
     let definition = strategy::definition(spec.strategy);
     let strategy = (definition.build)(&spec.settings);
     let audit = Rc::new(RefCell::new(Audit::new(&spec.settings, definition.store != TimerStore::Table)));
     let runtime = &engine.runtime;
+    let evidence: Rc<dyn Recorder> = match &tap {
+        Some(tap) => Rc::new(Tee(audit.clone(), tap.clone())),
+        None => audit.clone(),
+    };
     let context = |role| Context {
         settings: Rc::new(spec.settings.clone()),
         runtime: runtime.clone(),
         network: engine.network.clone(),
-        evidence: audit.clone(),
+        evidence: evidence.clone(),
         role,
         process: Process::new(runtime.clone()),
     };
@@ -55,6 +66,9 @@ pub async fn drive(engine: Engine, spec: &RowSpec, observer: &dyn Observer) -> R
         while !observer.is_interrupted() {
             let now = runtime.now();
             observer.progress(&spec.label, Phase::at(now, &schedule));
+            if observer.wants_snapshots() {
+                observer.snapshot(&spec.label, &audit.borrow_mut().snapshot(now));
+            }
             if done(now) {
                 return true;
             }
@@ -77,12 +91,16 @@ pub async fn drive(engine: Engine, spec: &RowSpec, observer: &dyn Observer) -> R
     sampler.sample().await;
 
     observer.progress(&spec.label, Phase::Auditing);
-    let mut row = Row { partial: !complete, ..Row::new(spec) };
+    let mut row = Row { partial: !complete, ..Row::new(spec, engine.kind) };
     row.figures.timer_memory_bytes = sampler.peak_timer_memory.get();
     let mut audit = audit.replace(Audit::new(&spec.settings, false));
     let plan = |id| workload.plan(id);
     let mut settlement = Settlement::new(&mut audit, &mut row, &plan, end);
-    engine.inspector.stored_orders(&mut |order| settlement.stored(order)).await?;
+    let mut visit = |order| {
+        settlement.stored(order);
+        tap.iter().for_each(|tap| tap.stored(order));
+    };
+    engine.inspector.stored_orders(&mut visit).await?;
     settlement.finish(&sampler.db.borrow(), definition.store.server());
     Ok(row)
 }

@@ -1,16 +1,20 @@
 //! Runs rows on real servers, one at a time, each on fresh tables and fresh private servers.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use nix::time::ClockId;
 
 use super::drive::drive;
+use super::journal::Journal;
 use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch, schema_of, store_of};
 use crate::live::{self, Endpoint, Session};
+use crate::ports::EngineKind;
 use crate::result::Row;
+use crate::result::stored;
 use crate::scenario::{RowSpec, Scenario, Server};
 use crate::servers::{self, PrivateServer};
 use crate::strategy::TimerStore;
@@ -22,7 +26,13 @@ pub struct LiveOptions {
     pub rabbitmq_plugin: Option<PathBuf>,
 }
 
-pub fn run_live(rows: &[RowSpec], options: &LiveOptions, observer: &dyn Observer) -> Result<Outcome> {
+/// Journals are written in `folder`.
+pub fn run_live(
+    rows: &[RowSpec],
+    options: &LiveOptions,
+    folder: &Path,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
     // Every row is checked first, so that a long run does not fail near its end.
     let obstacles = live::block_on(async {
         let mut obstacles = Vec::new();
@@ -37,9 +47,24 @@ pub fn run_live(rows: &[RowSpec], options: &LiveOptions, observer: &dyn Observer
     let mut outcome = Outcome::default();
     for (spec, obstacle) in rows.iter().zip(obstacles) {
         let row = match obstacle {
-            Some(obstacle) => Row::skipped(spec, obstacle),
-            None => live::block_on(run_row(spec, options, observer, &mut outcome.servers))
-                .with_context(|| format!("cannot run `{}`", spec.label))?,
+            Some(obstacle) => Row::skipped(spec, EngineKind::Live, obstacle),
+            None => {
+                let journal = Rc::new(Journal::new_in(folder));
+                let running = run_row(spec, options, observer, journal.clone(), &mut outcome.servers);
+                let mut row =
+                    live::block_on(running).with_context(|| format!("cannot run `{}`", spec.label))?;
+                let number = outcome.rows.len() + 1;
+                match journal.finish(&mut row) {
+                    Ok(file) => {
+                        row.journal = Some(number);
+                        outcome.journals.push((stored::journal_name(number), file));
+                    }
+                    Err(error) => {
+                        observer.warn(&format!("`{}` has no journal for `explain`: {error:#}", spec.label))
+                    }
+                }
+                row
+            }
         };
         outcome.rows.push(row);
         observer.progress(&spec.label, Phase::Done);
@@ -86,6 +111,7 @@ async fn run_row(
     spec: &RowSpec,
     options: &LiveOptions,
     observer: &dyn Observer,
+    journal: Rc<Journal>,
     versions: &mut BTreeMap<String, String>,
 ) -> Result<Row> {
     observer.progress(&spec.label, Phase::Preparing);
@@ -93,7 +119,7 @@ async fn run_row(
     let starting = servers_of(spec).map(|server| options.endpoint(server, &spec.settings, with_plugin));
     let Some(endpoints) = unless_interrupted(observer, 0, futures::future::try_join_all(starting)).await
     else {
-        return Ok(Row::skipped(spec, INTERRUPTED));
+        return Ok(Row::skipped(spec, EngineKind::Live, INTERRUPTED));
     };
     let session = Session::new(endpoints?);
     let measure = async {
@@ -103,15 +129,16 @@ async fn run_row(
         versions.extend(found);
         let stopwatch = Stopwatch::start(ClockId::CLOCK_PROCESS_CPUTIME_ID);
         // After an interrupt the audit still needs the store, but not at any price.
-        let row =
-            unless_interrupted(observer, 30, drive(session.engine(), spec, observer)).await.transpose()?;
+        let row = unless_interrupted(observer, 30, drive(session.engine(), spec, observer, Some(journal)))
+            .await
+            .transpose()?;
         anyhow::Ok(row.map(|row| stopwatch.charge(row)))
     };
     let row = measure.await;
     if let Err(error) = session.clean_up().await {
         observer.warn(&format!("{error:#}"));
     }
-    Ok(row?.unwrap_or_else(|| Row::skipped(spec, INTERRUPTED)))
+    Ok(row?.unwrap_or_else(|| Row::skipped(spec, EngineKind::Live, INTERRUPTED)))
 }
 
 async fn unless_interrupted<T>(

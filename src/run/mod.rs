@@ -2,21 +2,26 @@
 
 mod buyers;
 mod drive;
+mod journal;
 mod live;
 mod model;
 mod sampler;
+mod tap;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use nix::time::{ClockId, clock_gettime};
 
+pub use journal::read_journal;
 pub use live::{LiveOptions, run_live};
-pub use model::{run_model, run_model_row};
+pub use model::{replay, run_model};
 
+use crate::audit::Snapshot;
+use crate::gate;
 use crate::ports::db::Schema;
-use crate::result::{Figures, Row};
-use crate::scenario::{Invalid, RowSpec, Scenario, Schedule, Threshold};
+use crate::result::Row;
+use crate::scenario::{Invalid, RowSpec, Scenario, Schedule};
 use crate::strategy::{self, TimerStore};
 use crate::time::Micros;
 
@@ -25,6 +30,12 @@ pub trait Observer: Sync {
     fn progress(&self, _label: &str, _phase: Phase) {}
 
     fn warn(&self, _message: &str) {}
+
+    fn wants_snapshots(&self) -> bool {
+        false
+    }
+
+    fn snapshot(&self, _label: &str, _snapshot: &Snapshot) {}
 
     fn is_interrupted(&self) -> bool {
         false
@@ -61,6 +72,8 @@ impl Phase {
 pub struct Outcome {
     pub rows: Vec<Row>,
     pub servers: BTreeMap<String, String>,
+    /// Of live rows, by file name, to be kept when the result is saved.
+    pub journals: Vec<(String, tempfile::NamedTempFile)>,
 }
 
 const INTERRUPTED: &str = "the run was interrupted before this row";
@@ -75,15 +88,12 @@ pub fn plan(scenario: &Scenario) -> Result<Vec<RowSpec>, Invalid> {
         .map(|(index, variant)| (format!("variant.{index}."), &variant.thresholds));
     for (prefix, thresholds) in [(String::new(), &scenario.thresholds)].into_iter().chain(of_variants) {
         for (index, threshold) in thresholds.iter().enumerate() {
-            check_threshold(scenario, threshold)
+            rows.iter()
+                .try_for_each(|row| gate::check_threshold(&row.settings, threshold))
                 .map_err(|message| Invalid::new(format!("{prefix}thresholds.{index}"), message))?;
         }
     }
     Ok(rows)
-}
-
-pub fn check_threshold(scenario: &Scenario, threshold: &Threshold) -> Result<(), String> {
-    Figures::blank(scenario).metrics().check_name(&threshold.metric)
 }
 
 fn store_of(spec: &RowSpec) -> TimerStore {

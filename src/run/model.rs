@@ -1,17 +1,25 @@
 //! Runs rows on the model, one for each core as memory allows.
 
-use anyhow::{Result, anyhow, ensure};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use nix::time::ClockId;
 use rayon::prelude::*;
 
+use super::Unobserved;
 use super::drive::drive;
+use super::tap::{Tap, Tracer};
 use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch, schema_of, store_of};
+use crate::evidence::History;
 use crate::model::{self, profile};
+use crate::ports::{EngineKind, OrderId};
 use crate::result::Row;
 use crate::scenario::{RowSpec, Schedule, Server};
+use crate::strategy;
 
-pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
+/// How many rows fit in memory at once.
+fn threads_for(rows: &[RowSpec]) -> Result<usize> {
     let (needed, available) = (rows.iter().map(memory_needed).max().unwrap_or(1), available_memory()?);
     ensure!(
         needed <= available,
@@ -19,23 +27,70 @@ pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
         ByteSize(needed),
         ByteSize(available)
     );
-    let threads = std::thread::available_parallelism()?.get().min((available / needed) as usize);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+    Ok(std::thread::available_parallelism()?.get().min((available / needed) as usize))
+}
+
+pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads_for(rows)?).build()?;
     let run_row = |spec: &RowSpec| match observer.is_interrupted() {
-        true => Ok(Row::skipped(spec, INTERRUPTED)),
+        true => Ok(Row::skipped(spec, EngineKind::Model, INTERRUPTED)),
         false => run_model_row(spec, observer),
     };
     let rows = pool.install(|| rows.par_iter().with_max_len(1).map(run_row).collect::<Result<_>>())?;
-    Ok(Outcome { rows, servers: [("profile".into(), profile::DEFAULT.measured_on.clone())].into() })
+    Ok(Outcome {
+        rows,
+        servers: [("profile".into(), profile::DEFAULT.measured_on.clone())].into(),
+        journals: Vec::new(),
+    })
 }
 
-pub fn run_model_row(spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {
+fn run_model_row(spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {
     let stopwatch = Stopwatch::start(ClockId::CLOCK_THREAD_CPUTIME_ID);
-    let row = model::run(&spec.settings, &profile::DEFAULT, schema_of(spec), async |engine| {
-        drive(engine, spec, observer).await
-    })?;
+    let mut row = stopwatch.charge(play(spec, observer, None)?);
+    // Keeping every order's history would cost more than playing the row again for a few.
+    if !row.witnesses.is_empty() && !row.partial {
+        let tracer = Rc::new(Tracer::of_witnesses(&row));
+        if !play(spec, &Replaying(observer), Some(tracer.clone()))?.partial {
+            tracer.tell_witnesses(&mut row);
+        }
+    }
     observer.progress(&spec.label, Phase::Done);
-    Ok(stopwatch.charge(row))
+    Ok(row)
+}
+
+fn play(spec: &RowSpec, observer: &dyn Observer, tap: Option<Rc<dyn Tap>>) -> Result<Row> {
+    let work = async |engine| drive(engine, spec, observer, tap).await;
+    Ok(model::run(&spec.settings, &profile::DEFAULT, schema_of(spec), work)?)
+}
+
+/// Passes on interrupts, but not progress.
+struct Replaying<'a>(&'a dyn Observer);
+
+impl Observer for Replaying<'_> {
+    fn is_interrupted(&self) -> bool {
+        self.0.is_interrupted()
+    }
+}
+
+/// Plays a saved row again, watching one order.
+pub fn replay(saved: &Row, order: OrderId) -> Result<Option<History>> {
+    ensure!(!saved.partial, "the row was interrupted, so it cannot be played again");
+    let strategy = strategy::names().into_iter().find(|name| *name == saved.strategy);
+    let spec = RowSpec {
+        label: saved.label.clone(),
+        strategy: strategy.with_context(|| format!("this version has no strategy `{}`", saved.strategy))?,
+        named: true,
+        swept: Vec::new(),
+        settings: saved.settings.clone(),
+    };
+    threads_for(std::slice::from_ref(&spec))?;
+    let tracer = Rc::new(Tracer::new(&spec.settings, [order]));
+    let (again, saved) = (play(&spec, &Unobserved, Some(tracer.clone()))?.figures, &saved.figures);
+    ensure!(
+        (&again.orders, &again.latency_ms) == (&saved.orders, &saved.latency_ms),
+        "this version plays the row differently; use the version that saved it, or run it again"
+    );
+    Ok(tracer.history(order))
 }
 
 fn memory_needed(spec: &RowSpec) -> u64 {

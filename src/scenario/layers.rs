@@ -134,13 +134,29 @@ pub(super) fn nested(key: &str, value: Value) -> Table {
     }
 }
 
+/// Each value that is not a table, by its dotted key.
+pub(super) fn flattened(table: &Table) -> Vec<(String, &Value)> {
+    let entries = table.iter().flat_map(|(key, value)| match value.as_table() {
+        Some(inner) => {
+            flattened(inner).into_iter().map(|(rest, value)| (format!("{key}.{rest}"), value)).collect()
+        }
+        None => vec![(key.clone(), value)],
+    });
+    entries.collect()
+}
+
 pub(super) fn overlay<'a>(
     base: &Scenario,
     changes: impl IntoIterator<Item = &'a Table>,
 ) -> Result<Scenario, Invalid> {
     let mut table = Table::try_from(base).map_err(|error| Invalid::new("scenario", error.to_string()))?;
     for change in changes {
-        merge(&mut table, change);
+        let mut change = change.clone();
+        // So that `"load.qps"` and `load.qps` are one swept key.
+        if let Some(Value::Table(sweep)) = change.get_mut("sweep") {
+            *sweep = flattened(sweep).into_iter().map(|(key, values)| (key, values.clone())).collect();
+        }
+        merge(&mut table, &change);
     }
     serde_path_to_error::deserialize(table).map_err(|error| {
         let key = error.path().to_string().replace('[', ".").replace(']', "");

@@ -28,7 +28,7 @@ fn timer(key: &str, span: Span) -> Result<(), Invalid> {
 }
 
 impl Scenario {
-    pub(super) fn check_limits(&self) -> Result<(), Invalid> {
+    pub fn check_limits(&self) -> Result<(), Invalid> {
         self.check_traffic()?;
         self.check_design()?;
         let schedule = Schedule::of(self);

@@ -2,10 +2,12 @@
 
 pub mod builtin;
 mod design;
+mod difference;
 mod layers;
 mod limits;
 mod rows;
 mod schedule;
+mod sweep;
 mod threshold;
 mod traffic;
 mod units;
@@ -16,6 +18,7 @@ pub use design::*;
 pub use layers::{Invalid, Layer, Layers};
 pub use rows::{RowSpec, Variant};
 pub use schedule::Schedule;
+pub use sweep::Swept;
 pub use threshold::{Comparison, Threshold};
 pub use traffic::*;
 pub use units::{Offset, Share, Span, parse_number, plain_text};
@@ -59,6 +62,9 @@ section! {
         dlx: Dlx = Dlx::default(),
         #[serde(skip_serializing_if = "Vec::is_empty")]
         variant: Vec<Variant> = Vec::new(),
+        #[serde(skip_serializing_if = "toml::Table::is_empty")]
+        sweep: toml::Table = toml::Table::new(),
+
     }
 }
 

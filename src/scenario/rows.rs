@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use toml::Table;
 
 use super::layers::overlay;
-use super::{Invalid, Scenario, Threshold};
+use super::{Invalid, Scenario, Swept, Threshold};
 use crate::names;
 
-const MOST_ROWS: usize = 500;
+pub(super) const MOST_ROWS: usize = 500;
 
 /// One way of building the shop, in place of a plain strategy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,12 +30,12 @@ pub struct RowSpec {
     pub strategy: &'static str,
     /// False if the row is there only because of `all`.
     pub named: bool,
+    pub swept: Vec<Swept>,
     pub settings: Scenario,
 }
 
 impl Scenario {
-    /// The rows to run, given the names of the strategies that exist.
-    pub fn rows(&self, known: &[&'static str]) -> Result<Vec<RowSpec>, Invalid> {
+    pub(super) fn unswept_rows(&self, known: &[&'static str]) -> Result<Vec<RowSpec>, Invalid> {
         self.check_limits()?;
         let chosen = self.chosen(known)?;
         let base =
@@ -46,6 +46,7 @@ impl Scenario {
                 label: strategy.into(),
                 strategy,
                 named,
+                swept: Vec::new(),
                 settings: base.clone(),
             }));
         }
@@ -87,30 +88,6 @@ impl Scenario {
         }
         Ok(chosen)
     }
-
-    /// The first key on which the two scenarios' buyers differ.
-    pub fn traffic_difference(&self, other: &Self) -> Option<&'static str> {
-        macro_rules! first_of {
-            ($($($part:ident).+),+) => {
-                [$((stringify!($($part).+), self.$($part).+ != other.$($part).+)),+]
-            };
-        }
-        let keys = first_of!(
-            seed,
-            load.qps,
-            load.arrival,
-            load.duration,
-            load.warmup,
-            load.drain,
-            load.tick,
-            load.bursts,
-            orders.timeout,
-            payment.never,
-            payment.delay,
-            payment.near_deadline
-        );
-        keys.into_iter().find_map(|(key, differs)| differs.then_some(key))
-    }
 }
 
 impl Variant {
@@ -132,6 +109,7 @@ impl Variant {
             },
             strategy,
             named: named || own.is_some(),
+            swept: Vec::new(),
             settings: settings.clone(),
         });
         Ok(rows.collect())
@@ -139,7 +117,7 @@ impl Variant {
 
     fn settings(&self, base: &Scenario) -> Result<Scenario, Invalid> {
         let unprintable = |label: &String| {
-            label.trim().is_empty() || label.chars().count() > 120 || label.contains(char::is_control)
+            label.trim().is_empty() || label.chars().count() > 120 || names::printable(label) != *label
         };
         if self.label.as_ref().is_some_and(unprintable) {
             return Err(Invalid::new("label", "must be one line of 1 to 120 characters"));
@@ -150,8 +128,11 @@ impl Variant {
             return Err(Invalid::new(key, "cannot be set in a variant"));
         }
         let mut settings = overlay(base, [&self.overrides])?;
-        if let Some(key) = settings.traffic_difference(base) {
-            return Err(Invalid::new(key, "a variant cannot change the traffic: every row gets the same"));
+        if let Some(difference) = settings.traffic_differences(base).pop() {
+            return Err(Invalid::new(
+                difference.key,
+                "a variant cannot change the traffic: every row gets the same",
+            ));
         }
         settings.thresholds.extend(self.thresholds.iter().cloned());
         settings.check_limits()?;

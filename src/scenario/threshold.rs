@@ -42,6 +42,16 @@ impl Threshold {
         }
     }
 
+    /// Whether both bound the same metric from the same side.
+    pub fn replaces(&self, other: &Self) -> bool {
+        let side = |threshold: &Self| match threshold.comparison {
+            Comparison::AtMost => Comparison::Below,
+            Comparison::AtLeast => Comparison::Above,
+            same => same,
+        };
+        self.metric == other.metric && side(self) == side(other)
+    }
+
     pub fn is_latency_limit(&self) -> bool {
         self.metric.contains("latency_ms.")
             && matches!(self.comparison, Comparison::Below | Comparison::AtMost)

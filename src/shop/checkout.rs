@@ -8,12 +8,12 @@ use tokio::sync::Semaphore;
 
 use super::pool::{Lease, Pool};
 use super::{Backoff, Context, Timer, Timers};
+use crate::evidence::Plan;
 use crate::evidence::{Actor, Step};
 use crate::ports::db::NewOrder;
 use crate::ports::{OrderId, Result};
 use crate::scenario::Schedule;
 use crate::time::Micros;
-use crate::workload::Plan;
 
 const CONNECTIONS: u32 = 4;
 /// Like a web server's threads: when the broker blocks, so in the end does checkout.

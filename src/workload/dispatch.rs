@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::{Plan, Workload};
+use super::Workload;
 use crate::calendar::Calendar;
+use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::time::{Micros, SECOND, round_up};
 

@@ -13,23 +13,12 @@ use rand::RngExt;
 
 pub use dispatch::{Dispatch, Request};
 
+use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::random::{Purpose, Streams};
 use crate::scenario::{Scenario, Schedule, Timeouts};
 use crate::time::{Micros, SECOND};
 use arrivals::Source;
-
-/// What one buyer means to do. It never depends on the strategy or the engine.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Plan {
-    pub id: OrderId,
-    pub created: Micros,
-    pub deadline: Micros,
-    pub pays_at: Option<Micros>,
-    /// The payment is one of those aimed at the deadline.
-    pub aimed: bool,
-    pub coupon: bool,
-}
 
 struct Buyers {
     source: Source,

@@ -1,6 +1,6 @@
 //! What only real servers and real time can show.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::process::Child;
 use std::thread::sleep;
@@ -22,6 +22,7 @@ pub fn all() -> Vec<Trial> {
         missing_servers_are_skipped_unless_named,
         an_unreachable_server_is_named_without_its_password,
         a_stalled_harness_is_inconclusive: [DB],
+        metrics_show_a_closer_that_is_behind: [DB],
         private_servers_end_with_the_run: [DB, REDIS, RABBITMQ],
         an_interrupt_leaves_nothing_on_the_users_servers: [DB, REDIS, RABBITMQ],
         a_users_server_is_never_reconfigured: [DB, REDIS, RABBITMQ],
@@ -214,4 +215,33 @@ fn dlx_holds_ten_thousand_orders_a_second() {
         .exits(0)
         .row()
         .within("load.achieved_qps", 9900.0..);
+}
+
+fn metrics_show_a_closer_that_is_behind() {
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let workspace = Workspace::new();
+    let slow = "--qps 100 --timeout 1s --set payment.never=1 --set close.workers=1 --set close.batch=1 --set close.work=20ms";
+    let child =
+        spawn_measuring(&workspace, &format!("--live --strategy delay-queue {slow} --metrics {address}"));
+    sleep(Duration::from_secs(3));
+    let (mut socket, mut reply) = (std::net::TcpStream::connect(address).unwrap(), String::new());
+    socket.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
+    socket.read_to_string(&mut reply).unwrap();
+    signal(&child, Signal::SIGINT);
+    finish(child).exits(130);
+    for (name, range) in [
+        ("waiting_timers", 200.0..400.0),
+        ("oldest_overdue_seconds", 1.5..3.0),
+        ("closes_per_second", 20.0..50.0),
+        ("closed_total", 100.0..200.0),
+        ("lateness_seconds_count", 100.0..200.0),
+    ] {
+        let value = reply
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("simulate_{name}{{row=\"delay-queue\"}} ")));
+        assert!(
+            value.is_some_and(|value| range.contains(&value.parse::<f64>().unwrap())),
+            "{name} in {reply}"
+        );
+    }
 }

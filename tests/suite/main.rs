@@ -2,11 +2,13 @@
 //! long ones; `scripts/test` sets it. A test that cannot run is shown as ignored.
 
 mod bad_input;
+mod baseline;
 mod behaviour;
 mod command;
 mod conformance;
 mod live;
 mod model;
+mod reports;
 
 use std::env;
 
@@ -64,6 +66,14 @@ fn main() {
     if env::var_os("SIMULATE_TESTS").is_some() {
         arguments.test_threads.get_or_insert(1);
     }
-    let all = [bad_input::all(), model::all(), behaviour::all(), conformance::all(), live::all()];
+    let all = [
+        bad_input::all(),
+        model::all(),
+        reports::all(),
+        baseline::all(),
+        behaviour::all(),
+        conformance::all(),
+        live::all(),
+    ];
     libtest_mimic::run(&arguments, all.into_iter().flatten().collect()).exit();
 }

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use plotters::coord::Shift;
-use plotters::element::DashedPathElement;
+
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::axis::Axis;
-use super::style::Series;
+use super::style::{self, Series};
 use crate::report::basis;
 use crate::result::Run;
 
@@ -43,16 +43,15 @@ pub fn figure(
     legend: &[Series<'_>],
     draw: impl FnOnce(&Area<'_>) -> Result<()>,
 ) -> Result<String> {
-    let longest =
-        legend.iter().map(|series| console::measure_text_width(&series.row.label)).max().unwrap_or(0);
-    let columns = (100 / (longest as u32 + 12)).clamp(1, 4);
+    let longest = legend.iter().map(|series| console::measure_text_width(&series.label)).max().unwrap_or(0);
+    let columns = (100 / (longest as u32 + 9)).clamp(1, 4);
     let legend_height = (legend.len() as u32).div_ceil(columns) * LEGEND_LINE + 10;
     let mut svg = String::new();
     {
         let root =
             SVGBackend::with_string(&mut svg, (WIDTH, HEAD + height + legend_height)).into_drawing_area();
         root.fill(&WHITE)?;
-        root.draw_text(title, &text(16.0, &INK, HPos::Left), (16, 20))?;
+        root.draw_text(&shorten(title, 70), &text(16.0, &INK, HPos::Left), (16, 20))?;
         for (line, index) in basis::lines(run).iter().zip(0..) {
             root.draw_text(&shorten(line, 130), &text(11.0, &FAINT, HPos::Left), (16, 42 + 15 * index))?;
         }
@@ -63,19 +62,12 @@ pub fn figure(
                 (16 + index % columns * (WIDTH - 32) / columns) as i32,
                 (index / columns * LEGEND_LINE + 10) as i32,
             );
-            let sample = vec![(x, y), (x + 36, y)];
-            match series.dash {
-                Some((dash, gap)) => {
-                    foot.draw(&DashedPathElement::new(sample, dash, gap, series.colour.stroke_width(3)))?
-                }
-                None => foot.draw(&PathElement::new(sample, series.colour.stroke_width(3)))?,
-            }
-            let label = format!("{}. {}", series.number, shorten(&series.row.label, 88));
-            foot.draw_text(&label, &text(12.0, &INK, HPos::Left), (x + 42, y))?;
+            foot.draw(&PathElement::new([(x, y), (x + 36, y)], series.stroke(3)))?;
+            foot.draw_text(&shorten(&series.label, 92), &text(12.0, &INK, HPos::Left), (x + 42, y))?;
         }
         root.present()?;
     }
-    Ok(svg)
+    Ok(style::with_dashes(svg))
 }
 
 pub fn chart<'a, 'b>(area: &'a Area<'b>, x: &Axis, y: &Axis) -> Result<Chart<'a, 'b>> {
@@ -98,11 +90,18 @@ pub fn chart<'a, 'b>(area: &'a Area<'b>, x: &Axis, y: &Axis) -> Result<Chart<'a,
 
 /// Takes positions on the axes. A single point is drawn as a dot.
 pub fn line(chart: &mut Chart<'_, '_>, series: &Series<'_>, points: Vec<(f64, f64)>) -> Result<()> {
-    let stroke = series.colour.stroke_width(2);
-    match (points.as_slice(), series.dash) {
-        (&[only], _) => chart.draw_series([Circle::new(only, 2, series.colour.filled())])?,
-        (_, Some((dash, gap))) => chart.draw_series(DashedLineSeries::new(points, dash, gap, stroke))?,
-        (_, None) => chart.draw_series(LineSeries::new(points, stroke))?,
+    match *points.as_slice() {
+        [only] => chart.draw_series([Circle::new(only, 2, series.colour.filled())])?,
+        _ => chart.draw_series(LineSeries::new(points, series.stroke(2)))?,
     };
     Ok(())
+}
+
+/// The title, saying so if some of the series did not fit.
+pub fn title_of(title: &str, series: usize) -> String {
+    if series > style::MOST_SERIES {
+        format!("{title} (the first {} of {series})", style::MOST_SERIES)
+    } else {
+        title.into()
+    }
 }

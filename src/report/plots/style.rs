@@ -14,20 +14,48 @@ const COLOURS: [(&str, RGBColor); 5] = [
 ];
 const UNLISTED: RGBColor = RGBColor(0x55, 0x55, 0x55);
 
-/// The lengths of a dash and a gap.
-const DASHES: [Option<(u32, u32)>; 4] = [None, Some((10, 5)), Some((2, 4)), Some((5, 9))];
+/// Values of `stroke-dasharray`.
+pub const DASHES: [&str; 4] = ["none", "10 5", "2 4", "12 4 2 4"];
+/// More could not be told apart.
+pub const MOST_SERIES: usize = 24;
 
 pub struct Series<'a> {
     pub row: &'a Row,
-    /// From 1, as in the legend.
+    /// With its number, as in the legend.
+    pub label: String,
     pub number: usize,
     pub colour: RGBColor,
-    pub dash: Option<(u32, u32)>,
+    dash: usize,
+}
+
+impl Series<'_> {
+    /// plotters draws each dash as an element of its own, which makes a plot many times larger.
+    /// So the dash is carried as an opacity just under one, and `with_dashes` rewrites that.
+    pub fn stroke(&self, width: u32) -> ShapeStyle {
+        self.colour.mix(opacity(self.dash)).stroke_width(width)
+    }
+}
+
+fn opacity(dash: usize) -> f64 {
+    1.0 - dash as f64 / 64.0
+}
+
+pub fn with_dashes(svg: String) -> String {
+    (1..DASHES.len()).fold(svg, |svg, dash| {
+        svg.replace(
+            &format!("opacity=\"{}\"", opacity(dash)),
+            &format!("stroke-dasharray=\"{}\"", DASHES[dash]),
+        )
+    })
 }
 
 pub fn series(run: &Run) -> Vec<Series<'_>> {
+    labelled(run, run.rows_run().map(|row| (row, row.label.clone())))
+}
+
+pub fn labelled<'a>(run: &Run, rows: impl Iterator<Item = (&'a Row, String)>) -> Vec<Series<'a>> {
     let mut all: Vec<Series<'_>> = Vec::new();
-    for (row, number) in run.rows_run().zip(1..) {
+    for ((row, label), number) in rows.zip(1..=MOST_SERIES) {
         let earlier = all.iter().filter(|other| other.row.strategy == row.strategy).count();
         let base =
             COLOURS.iter().find(|(name, _)| *name == row.strategy).map_or(UNLISTED, |(_, colour)| *colour);
@@ -37,7 +65,14 @@ pub fn series(run: &Run) -> Vec<Series<'_>> {
             _ => channel + (255 - channel) / 2,
         };
         let colour = RGBColor(shade(base.0), shade(base.1), shade(base.2));
-        all.push(Series { row, number, colour, dash: DASHES[earlier % DASHES.len()] });
+        let engine = if run.engine == row.engine { String::new() } else { format!(" ({})", row.engine) };
+        all.push(Series {
+            row,
+            label: format!("{number}. {label}{engine}"),
+            number,
+            colour,
+            dash: earlier % DASHES.len(),
+        });
     }
     all
 }
