@@ -138,7 +138,7 @@ fn rank(group: &[&Row], conditions: Option<String>) -> Ranking {
     let trade_off = entries.split_first().filter(|(_, others)| !others.is_empty()).map(|(best, others)| {
         let lightest = others.iter().min_by(|a, b| a.load.total_cmp(&b.load)).filter(|other| other.load < (1.0 - TIE_SHARE) * best.load);
         let other = lightest.unwrap_or(&others[0]);
-        let (first, second) = (&best.row.label, &other.row.label);
+        let [first, second] = [best, other].map(|entry| format!("“{}”", entry.row.label));
         let times = format!("{} against {} late at {percentile}", late(best), late(other));
         let loads = format!("{load_words} {} against {}", load(best), load(other));
         match (lightest, other.is_clearly_later_than(best)) {

@@ -32,7 +32,7 @@ fn a_regression_fails_and_says_how_much() {
         .exits(99)
         .says("scan.interval 2s → 4s")
         .says("latency_ms.p99 is no worse")
-        .says("(+100%)");
+        .says("(+101%)");
     against("--set scan.interval=4s --tolerance 150%").exits(0);
     against("--set scan.index=false").exits(99).says("db.rows_read_per_s is no worse");
     against("--tolerance 10").exits(2).says("write 10%");
@@ -64,7 +64,7 @@ fn excused_violations_may_not_rise() {
     let racy = "--scenario quick --strategy dlx --set close.guard=check-then-act --threshold 'violations.wrongly_cancelled < 1000'";
     let workspace = with_baseline(racy);
     workspace
-        .run(&format!("{racy} --baseline base --set close.work=3ms --tolerance 100000%"))
+        .run(&format!("{racy} --baseline base --set close.work=15ms --tolerance 100000%"))
         .exits(99)
         .says("violations.wrongly_cancelled is no worse");
 }

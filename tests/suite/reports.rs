@@ -34,7 +34,7 @@ fn a_report_opens_with_the_answer() {
         "<b>dlx</b>",
         "<b>scan</b>",
         "The trade-off: ",
-        "scan is lighter",
+        "“scan” is lighter",
         "Not ranked: redis-expiry (failed)",
         "did not test",
         "<table>",
