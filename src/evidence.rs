@@ -16,6 +16,15 @@ pub struct Plan {
     /// The payment is one of those aimed at the deadline.
     pub aimed: bool,
     pub coupon: bool,
+    /// It is a second copy of the request before it, sent at the same instant.
+    pub repeat: bool,
+}
+
+impl Plan {
+    /// The key that the buyer's request carries.
+    pub fn request(&self) -> OrderId {
+        self.id - OrderId::from(self.repeat)
+    }
 }
 
 /// All that is known of one order.
@@ -34,9 +43,24 @@ pub struct History {
 pub enum Step {
     InsertSent,
     Inserted,
+    ArmSent,
     Armed,
     CheckedOut,
     CheckoutFailed,
+    /// The request was recognised as a repeat.
+    Deduplicated,
+    /// The order was deleted because its timer could not be armed.
+    Voided,
+    Charged,
+    ChargeRefused,
+    CallbackLost,
+    CallbackArrived,
+    CallbackFoundClosed,
+    /// The gateway will not call again unless by mistake.
+    CallbacksEnded,
+    Refunded,
+    Reopened,
+    TimerCancelled,
     PaySent,
     PayAccepted,
     PayRefused,
@@ -48,6 +72,14 @@ pub enum Step {
     Fired,
     ReadUnpaid,
     ReadFinished,
+    GatewayHasCharge,
+    GatewayHasNoCharge,
+    /// Stock, coupon and notice were applied apart from the status.
+    Released,
+    CloseFailed,
+    PutBack,
+    SetAside,
+    Dropped,
     CloseSent,
     /// The commit of a close was acknowledged.
     Closed,
@@ -60,6 +92,9 @@ pub enum Step {
 #[serde(rename_all = "snake_case")]
 pub enum Actor {
     Shop,
+    Gateway,
+    /// Arms timers from the outbox, or from the table after a restart.
+    Relay,
     /// A closer's worker, numbered from 1.
     Worker(u32),
 }

@@ -3,11 +3,13 @@
 //! The supported interface is the `simulate` command; this library may change in any release.
 //! `docs/architecture.md` shows how the modules fit together.
 
+pub mod alarms;
 pub mod audit;
 pub mod calendar;
 pub mod cli;
 pub mod evidence;
 pub mod gate;
+pub mod gateway;
 pub mod live;
 pub mod model;
 pub mod names;
@@ -20,6 +22,7 @@ pub mod scenario;
 pub mod servers;
 pub mod shop;
 pub mod strategy;
+pub mod study;
 pub mod time;
 pub mod workload;
 

@@ -10,6 +10,10 @@ pub enum Purpose {
     Order,
     Database,
     Broker,
+    Repeats,
+    Poison,
+    Gateway,
+    Hunt,
 }
 
 /// A family of streams, one for each number.

@@ -27,6 +27,7 @@ bitflags! {
         const OVERSTAYED = 1 << 12;
         const AIMED = 1 << 13;
         const COUPON = 1 << 14;
+        const REPEAT = 1 << 15;
     }
 }
 

@@ -7,28 +7,33 @@ mod backlog;
 mod book;
 mod db_load;
 mod latency;
+mod money;
+mod outages;
 mod service;
 mod settle;
 mod snapshot;
+mod steps;
 #[cfg(test)]
 mod tests;
 
-use std::cell::RefCell;
 use std::ops::Range;
 
 pub use db_load::DbSamples;
+pub use outages::Moment;
 pub use settle::Settlement;
 pub use snapshot::Snapshot;
 
 use crate::evidence::Plan;
-use crate::evidence::{Event, Recorder, Step};
-use crate::ports::{Error, OrderId};
+
+use crate::ports::OrderId;
 use crate::result::FailedRequests;
 use crate::scenario::{Scenario, Schedule};
 use crate::time::Micros;
 use backlog::Backlog;
 use book::{Book, Facts, Terms};
 use latency::LatencyTally;
+use money::Money;
+use outages::Outages;
 use service::Service;
 
 pub struct Audit {
@@ -43,6 +48,9 @@ pub struct Audit {
     latency_by_timeout: Vec<LatencyTally>,
     backlog: Backlog,
     service: Service,
+    money: Money,
+    outages: Outages,
+    set_aside: rustc_hash::FxHashSet<OrderId>,
     /// Armed timers or, for a strategy with none, open orders.
     pending: Gauge,
     has_timers: bool,
@@ -88,6 +96,9 @@ impl Audit {
             latency_by_timeout: schedule.timeouts.iter().map(|_| LatencyTally::default()).collect(),
             backlog: Backlog::new(&schedule),
             service: Service::new(settings),
+            money: Money::default(),
+            outages: Outages::new(settings, &schedule),
+            set_aside: Default::default(),
             pending: Gauge::default(),
             has_timers,
             scans: Vec::new(),
@@ -108,8 +119,11 @@ impl Audit {
             let mut facts = Facts::empty();
             facts.set(Facts::AIMED, plan.aimed);
             facts.set(Facts::COUPON, plan.coupon);
+            facts.set(Facts::REPEAT, plan.repeat);
             self.book.add(facts, self.terms_of(plan));
-            self.service.order_planned(plan.created);
+            if !plan.repeat && !self.outages.excuses_service(plan.created) {
+                self.service.order_planned(plan.created);
+            }
             if plan.created < 0 {
                 self.measured.start = plan.id + 1;
             }
@@ -117,6 +131,17 @@ impl Audit {
                 self.measured.end = plan.id + 1;
             }
         }
+    }
+
+    /// Takes the fault's position in the scenario's list.
+    pub fn fault(&mut self, index: usize, moment: Moment, at: Micros) {
+        self.outages.note(index, moment, at);
+    }
+
+    /// The process that held the timers has died.
+    pub fn timers_lost(&mut self) {
+        self.pending.level = 0;
+        self.book.facts.iter_mut().for_each(|facts| facts.remove(Facts::ARMED | Facts::FIRED));
     }
 
     pub fn dispatched(&mut self, planned: Micros, now: Micros, requests: usize) {
@@ -166,7 +191,8 @@ impl Audit {
         self.followed_to = waiting.map_or(self.book.facts.len() as OrderId, |(id, ..)| id);
         let one_scan_only = self.scans.len() == 1 || (self.scans.is_empty() && !self.has_timers);
         let window_over = !one_scan_only && now >= self.load_window().end.max(self.schedule.due().end);
-        (self.followed_to >= self.measured.end && window_over) || now >= self.schedule.horizon
+        (self.followed_to >= self.measured.end && window_over && now >= self.outages.healed)
+            || now >= self.schedule.horizon
     }
 
     pub fn end_traffic(&mut self, now: Micros) {
@@ -174,7 +200,7 @@ impl Audit {
         self.followed_to = 0;
     }
 
-    /// Whether the orders that were overdue when traffic stopped have been seen to their end.
+    /// Whether the orders that were overdue when traffic stopped, or met a fault, have been seen to their end.
     pub fn has_followed_all(&mut self, now: Micros) -> bool {
         let drain = self.drain();
         let waiting = self
@@ -187,120 +213,20 @@ impl Audit {
 
     fn follows(&self, terms: Terms) -> bool {
         self.traffic_end.is_none_or(|end| terms.deadline() <= end)
+            || self.created(terms) <= self.outages.healed
+    }
+
+    fn created(&self, terms: Terms) -> Micros {
+        terms.deadline() - self.schedule.timeouts[terms.timeout_index()]
     }
 
     fn drain(&self) -> Drain {
-        Drain { length: self.schedule.drain }
+        Drain { length: self.schedule.drain, not_before: self.outages.healed }
     }
 
     fn terms_of(&self, plan: &Plan) -> Terms {
         let timeout = plan.deadline - plan.created;
         Terms::new(plan.deadline, self.schedule.timeouts.partition_point(|&other| other < timeout))
-    }
-
-    fn mark(&mut self, ids: &[OrderId], new: Facts) {
-        ids.iter().for_each(|&id| self.book.facts[id as usize].insert(new));
-    }
-
-    fn note(&mut self, Event { at, step, .. }: Event, ids: &[OrderId]) {
-        match step {
-            Step::InsertSent => self.mark(ids, Facts::INSERT_SENT),
-            Step::Inserted if self.has_timers => self.service.arming(at, ids.len() as i64),
-            Step::Inserted => self.pending.add(ids.len() as i64),
-            Step::Armed => {
-                self.service.arming(at, -(ids.len() as i64));
-                self.pending.add(ids.len() as i64);
-                self.mark(ids, Facts::ARMED);
-            }
-            Step::CheckedOut => self.checkout_ended(at, ids, Facts::CHECKED_OUT),
-            Step::CheckoutFailed => self.checkout_ended(at, ids, Facts::FAILED),
-            Step::PayAccepted => ids.iter().for_each(|&id| self.paid(id, at)),
-            Step::PayRefused => self.mark(ids, Facts::REFUSED),
-            Step::Fired => ids.iter().for_each(|&id| self.fired(id)),
-            Step::Closed => ids.iter().for_each(|&id| self.closed(id, at)),
-            Step::Handled => self.mark(ids, Facts::HANDLED),
-            Step::PaySent
-            | Step::PayFailed
-            | Step::PayUnknown
-            | Step::ReadUnpaid
-            | Step::ReadFinished
-            | Step::CloseSent => {}
-        }
-    }
-
-    fn checkout_ended(&mut self, at: Micros, ids: &[OrderId], outcome: Facts) {
-        self.mark(ids, outcome);
-        for terms in ids.iter().filter_map(|&id| self.book.terms(id)) {
-            let planned = terms.deadline() - self.schedule.timeouts[terms.timeout_index()];
-            self.service.checkout_ended(planned, at, outcome.contains(Facts::CHECKED_OUT));
-        }
-    }
-
-    fn fired(&mut self, id: OrderId) {
-        let facts = &mut self.book.facts[id as usize];
-        if self.has_timers && !facts.contains(Facts::FIRED) {
-            self.pending.add(-1);
-        }
-        facts.insert(Facts::FIRED);
-    }
-
-    /// Marks the order, and returns whether it was open until now.
-    fn end_order(&mut self, id: OrderId, how: Facts) -> bool {
-        let facts = &mut self.book.facts[id as usize];
-        let was_open = facts.is_open();
-        facts.insert(how);
-        if was_open && !self.has_timers {
-            self.pending.add(-1);
-        }
-        was_open
-    }
-
-    fn paid(&mut self, id: OrderId, at: Micros) {
-        if !self.end_order(id, Facts::PAID) {
-            return;
-        }
-        // An open order's terms are forgotten only once its drain has run out.
-        let late = match self.book.terms(id) {
-            Some(terms) if at <= terms.deadline() => return,
-            Some(terms) if at <= self.drain().end(terms) => {
-                self.backlog.was_overdue(terms.deadline(), at);
-                Facts::PAID_LATE
-            }
-            _ => Facts::PAID_LATE | Facts::OVERSTAYED,
-        };
-        self.mark(&[id], late);
-    }
-
-    fn closed(&mut self, id: OrderId, at: Micros) {
-        self.end_order(id, Facts::CLOSED);
-        if let Some(terms) = self.book.terms(id) {
-            self.time_close(id, terms, at);
-        }
-    }
-
-    /// Judges the time of an order's first close.
-    fn time_close(&mut self, id: OrderId, terms: Terms, at: Micros) {
-        let in_drain = at <= self.drain().end(terms);
-        let facts = &mut self.book.facts[id as usize];
-        if facts.intersects(Facts::TIMED | Facts::OVERSTAYED) {
-            return;
-        }
-        if !in_drain {
-            facts.insert(if facts.contains(Facts::PAID) { Facts::TIMED } else { Facts::OVERSTAYED });
-            return;
-        }
-        let lateness = at - terms.deadline();
-        facts.insert(Facts::TIMED);
-        facts.set(Facts::EARLY, lateness < -self.clock_error);
-        if !facts.contains(Facts::PAID) {
-            self.backlog.was_overdue(terms.deadline(), at);
-        }
-        self.backlog.closed(at, lateness);
-        self.recent_closes.iter_mut().for_each(|closes| closes.push(lateness));
-        if self.measured.contains(&id) {
-            self.latency.record(lateness);
-            self.latency_by_timeout[terms.timeout_index()].record(lateness);
-        }
     }
 }
 
@@ -308,42 +234,15 @@ impl Audit {
 #[derive(Clone, Copy)]
 struct Drain {
     length: Micros,
+    not_before: Micros,
 }
 
 impl Drain {
     fn end(self, terms: Terms) -> Micros {
-        terms.deadline() + self.length
+        terms.deadline().max(self.not_before) + self.length
     }
 
     fn has_ended(self, facts: Facts, terms: Terms, now: Micros) -> bool {
         (now >= terms.deadline() && facts.is_finished()) || now > self.end(terms)
-    }
-}
-
-impl Recorder for RefCell<Audit> {
-    fn record(&self, event: Event, orders: &[OrderId]) {
-        self.borrow_mut().note(event, orders);
-    }
-
-    fn payments_answered(&self, at: Micros, planned: &[Micros]) {
-        let service = &mut self.borrow_mut().service;
-        planned.iter().for_each(|&planned| service.payment_ended(planned, at));
-    }
-
-    fn scan_began(&self, at: Micros) {
-        let mut audit = self.borrow_mut();
-        if audit.traffic_end.is_none() {
-            audit.scans.push(at);
-        }
-    }
-
-    fn request_failed(&self, _at: Micros, error: &Error) {
-        let failures = &mut self.borrow_mut().failed_requests;
-        match failures.iter_mut().find(|failure| failure.server == error.server) {
-            Some(failure) => failure.count += 1,
-            None => {
-                failures.push(FailedRequests { server: error.server, count: 1, first: error.message.clone() })
-            }
-        }
     }
 }

@@ -9,6 +9,7 @@ use crate::time::{MS, Micros, to_ms, to_seconds};
 /// While the measured orders are created, or while they fall due.
 struct Window {
     span: Range<Micros>,
+    /// Neither counts the orders that a fault excuses.
     planned: u64,
     served: u64,
     dispatch_lag: Distribution,
@@ -18,6 +19,7 @@ pub struct Service {
     windows: [Window; 2],
     /// An order still in checkout this long after its window has ended was not kept up with.
     allowance: Micros,
+    measured_served: u64,
     create: Distribution,
     pay: Distribution,
     checkout_time: f64,
@@ -33,6 +35,7 @@ impl Service {
         Self {
             windows: [schedule.measured(), schedule.due()].map(window),
             allowance: settings.load.tick.0 + 500 * MS,
+            measured_served: 0,
             create: Distribution::default(),
             pay: Distribution::default(),
             checkout_time: 0.0,
@@ -64,10 +67,12 @@ impl Service {
         self.arming_time -= count as f64 * now as f64;
     }
 
-    pub fn checkout_ended(&mut self, planned: Micros, now: Micros, succeeded: bool) {
+    pub fn checkout_ended(&mut self, planned: Micros, now: Micros, succeeded: bool, excused: bool) {
         self.checkout_time += (now - planned) as f64;
-        if succeeded {
-            let allowance = self.allowance;
+        let (allowance, measured) = (self.allowance, &self.windows[0].span);
+        self.measured_served +=
+            u64::from(succeeded && measured.contains(&planned) && now <= measured.end + allowance);
+        if succeeded && !excused {
             self.windows_at(planned)
                 .for_each(|window| window.served += u64::from(now <= window.span.end + allowance));
         }
@@ -83,8 +88,7 @@ impl Service {
     }
 
     pub fn achieved_qps(&self, end: Micros) -> f64 {
-        let measured = &self.windows[0];
-        measured.served as f64 / to_seconds(end.clamp(1, measured.span.end))
+        self.measured_served as f64 / to_seconds(end.clamp(1, self.windows[0].span.end))
     }
 
     pub fn served_share(&self) -> Option<f64> {

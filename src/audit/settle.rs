@@ -1,6 +1,7 @@
 //! The final verdict on each order, from what its buyer was told and what the store holds.
 
 use super::book::{Facts, Terms};
+use super::money::Trade;
 use super::{Audit, DbSamples};
 use crate::evidence::Plan;
 use crate::ports::OrderId;
@@ -34,6 +35,10 @@ impl<'a> Settlement<'a> {
     /// Takes the store's rows by rising id.
     pub fn stored(&mut self, order: StoredOrder) {
         self.missing_up_to(order.id);
+        let facts = self.audit.book.facts[order.id as usize];
+        if facts.contains(Facts::REPEAT) && self.next == order.id {
+            self.convict(order.id, Violation::DuplicateOrder, facts);
+        }
         self.row.figures.load.table_rows += 1;
         self.judge(order.id, Some(order));
         self.next = order.id + 1;
@@ -50,7 +55,12 @@ impl<'a> Settlement<'a> {
 
     fn judge(&mut self, id: OrderId, stored: Option<StoredOrder>) {
         let facts = self.audit.book.facts[id as usize];
-        let paid = facts.contains(Facts::PAID) || stored.is_some_and(|order| order.was_paid);
+        if facts.contains(Facts::REPEAT) && stored.is_none() {
+            return;
+        }
+        // A payment written after the close, as when an order is reopened, was not overwritten.
+        let paid = facts.contains(Facts::PAID)
+            || stored.is_some_and(|order| order.was_paid && order.status == Status::Closed);
         let status = stored.map(|order| order.status);
         if let Some(at) = stored.and_then(|order| order.closed_at).filter(|_| !facts.contains(Facts::TIMED)) {
             self.audit.book.facts[id as usize].set(Facts::PAID, paid);
@@ -66,8 +76,25 @@ impl<'a> Settlement<'a> {
         let expected = (releases, releases * u8::from(facts.contains(Facts::COUPON)), releases);
         let misreleased =
             |order: StoredOrder| (order.stock_returns, order.coupon_returns, order.notices) != expected;
+        let (trade, closed_at) = (self.audit.money.trade(id), stored.and_then(|order| order.closed_at));
+        let cancelled = closed_at.is_some() && (paid || trade.contains(Trade::IN_TIME));
+        if cancelled && self.audit.measured.contains(&id) {
+            self.count_cause(id, facts, paid);
+        }
+        let unaccounted = trade.contains(Trade::CHARGED)
+            && !trade.contains(Trade::REFUNDED)
+            && status != Some(Status::Paid);
+        // While an order is not yet due, a closer that asks the gateway may still find the charge.
+        let kept = unaccounted && trade.contains(Trade::CALLBACKS_ENDED) && (closed || never_closed);
+        if !self.audit.outages.is_empty() && (closed || never_closed) {
+            let terms = self.terms(id);
+            let wait = self.audit.created(terms)..terms.deadline() + self.row.settings.timer_shift();
+            self.audit.outages.settle(wait, closed_at.filter(|_| !never_closed));
+        }
+
         for (violation, found) in [
-            (Violation::WronglyCancelled, closed && paid),
+            (Violation::WronglyCancelled, cancelled),
+            (Violation::MoneyKept, kept),
             (Violation::ClosedEarly, facts.contains(Facts::EARLY)),
             (Violation::NeverClosed, never_closed),
             (Violation::WrongRelease, stored.is_some_and(misreleased)),
@@ -84,6 +111,25 @@ impl<'a> Settlement<'a> {
             orders.paid_late += u64::from(facts.contains(Facts::PAID_LATE));
             orders.closed += u64::from(closed);
             orders.refused += u64::from(facts.contains(Facts::REFUSED));
+            orders.refunded += u64::from(trade.contains(Trade::REFUNDED));
+            orders.awaiting_callback += u64::from(unaccounted && !trade.contains(Trade::CALLBACKS_ENDED));
+            orders.set_aside += u64::from(self.audit.set_aside.contains(&id));
+        }
+    }
+
+    fn count_cause(&mut self, id: OrderId, facts: Facts, paid: bool) {
+        let callback_lateness =
+            self.audit.money.too_late.get(&id).map(|at| to_ms(at - self.terms(id).deadline()));
+        let figures = &mut self.row.figures;
+        let causes = &mut figures.wrongly_cancelled_by;
+        match callback_lateness {
+            _ if paid => causes.overwritten += 1,
+            _ if facts.contains(Facts::EARLY) => causes.early_close += 1,
+            None => causes.lost_callback += 1,
+            Some(late) => {
+                causes.late_callback += 1;
+                figures.grace_needed_ms = Some(figures.grace_needed_ms.unwrap_or(0.0).max(late.ceil()));
+            }
         }
     }
 
@@ -117,7 +163,11 @@ impl<'a> Settlement<'a> {
         let Self { audit, row, end, .. } = self;
         let traffic_end = audit.traffic_end.unwrap_or(end);
         row.witnesses.sort_by_key(|witness| (witness.violation, !witness.measured));
-        row.steady = !audit.backlog.is_growing(audit.schedule.due().start..traffic_end, audit.scan_period());
+        let undisturbed = audit.schedule.due().start.max(audit.outages.recovered())..traffic_end;
+        row.steady = !audit.backlog.is_growing(undisturbed, audit.scan_period());
+        row.faults = audit.outages.results();
+        let recoveries: Option<Vec<f64>> = row.faults.iter().map(|outage| outage.recovery_ms).collect();
+        row.figures.recovery_ms = recoveries.into_iter().flatten().reduce(f64::max);
         row.slowest_server =
             timer_server.filter(|_| audit.service.waited_on_timers(end)).unwrap_or(Server::Db);
         row.failed_requests = audit.failed_requests.clone();

@@ -17,8 +17,7 @@ impl Audit {
         self.abandoned.retain(|&(id, _)| self.book.facts[id as usize].is_open());
         let mut oldest = self.abandoned.iter().map(|&(_, deadline)| deadline).fold(now, Micros::min);
         for (_, facts, terms) in self.book.unsettled(0) {
-            let created = terms.deadline() - self.schedule.timeouts[terms.timeout_index()];
-            if created + self.schedule.shortest() >= oldest {
+            if self.created(terms) + self.schedule.shortest() >= oldest {
                 break;
             }
             if facts.is_open() {

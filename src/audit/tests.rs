@@ -1,7 +1,9 @@
 //! Small histories, innocent and guilty. Every order is created at 0 s and due at 10 s.
 
+use std::cell::RefCell;
+
 use super::*;
-use crate::evidence::Actor;
+use crate::evidence::{Actor, Event, Recorder, Step};
 use crate::ports::db::{Status, StoredOrder};
 use crate::result::{Reading, Row, Violation};
 use crate::scenario::{Layer, Layers};
@@ -9,6 +11,7 @@ use crate::time::SECOND;
 
 struct History {
     created_s: f64,
+    repeat: bool,
     steps: Vec<(f64, Step)>,
     stored: StoredOrder,
 }
@@ -40,7 +43,7 @@ fn closed_at(seconds: f64) -> StoredOrder {
 }
 
 fn history(steps: &[(f64, Step)], stored: StoredOrder) -> History {
-    History { created_s: 0.0, steps: steps.to_vec(), stored }
+    History { created_s: 0.0, repeat: false, steps: steps.to_vec(), stored }
 }
 
 fn judge(histories: Vec<History>) -> Row {
@@ -59,6 +62,7 @@ fn judge(histories: Vec<History>) -> Row {
             pays_at: None,
             aimed: id == 1,
             coupon: true,
+            repeat: history.repeat,
         });
         let checkout = [Step::InsertSent, Step::Inserted, Step::Armed, Step::CheckedOut]
             .map(|step| (history.created_s, step));
@@ -172,4 +176,39 @@ fn aimed_and_unmeasured_violations_are_told_apart() {
     let counts = [figures.violations, figures.aimed_violations, figures.unmeasured_violations]
         .map(|counts| counts.total());
     assert_eq!((counts, figures.orders.measured), ([2, 1, 3], 2));
+}
+
+#[test]
+fn the_gateways_ledger_is_believed_over_the_shops() {
+    use Violation::{MoneyKept, WrongRelease, WronglyCancelled};
+    let after = |charged_s, rest: &[(f64, Step)], stored| {
+        violations(&[&[(charged_s, Step::Charged), (10.1, Step::Closed)], rest].concat(), stored)
+    };
+    let (closed, ended, refunded) = (closed_at(10.1), (12.0, Step::CallbacksEnded), (12.0, Step::Refunded));
+    let reopened = StoredOrder { status: Status::Paid, was_paid: true, ..closed };
+    assert_eq!(after(9.9, &[ended], closed), [WronglyCancelled, MoneyKept]);
+    assert_eq!(after(9.9, &[], closed), [WronglyCancelled], "a retry may still bring a refund");
+    assert_eq!(after(9.9, &[refunded, ended], closed), [WronglyCancelled]);
+    assert_eq!(after(11.0, &[refunded, ended], closed), []);
+    assert_eq!(after(11.0, &[ended], closed), [MoneyKept]);
+    assert_eq!(after(9.9, &[ended], reopened), [WronglyCancelled, WrongRelease]);
+    assert_eq!(after(11.0, &[ended], reopened), [WrongRelease]);
+}
+
+#[test]
+fn the_grace_needed_is_the_latest_callback() {
+    let called = |at| history(&[(9.0, Step::Charged), (at, Step::CallbackFoundClosed)], closed_at(10.1));
+    let figures =
+        judge(vec![called(13.0), called(12.0), history(&[(9.0, Step::Charged)], closed_at(10.1))]).figures;
+    let causes = figures.wrongly_cancelled_by;
+    assert_eq!((figures.grace_needed_ms, causes.late_callback, causes.lost_callback), (Some(3000.0), 2, 1));
+}
+
+#[test]
+fn a_stored_repeat_is_a_duplicate_order() {
+    let row = judge(vec![history(&[], PAID), History { repeat: true, ..history(&[], closed_at(10.1)) }]);
+    assert_eq!(
+        row.witnesses.iter().map(|witness| (witness.order, witness.violation)).collect::<Vec<_>>(),
+        [(1, Violation::DuplicateOrder)]
+    );
 }

@@ -41,7 +41,11 @@ pub fn run(arguments: &Arguments) -> Ending {
     }
     let (engine, default) =
         if arguments.live { (EngineKind::Live, "quick") } else { (EngineKind::Model, "standard") };
-    let planned = arguments.scenario.plan(default, &arguments.gate).map_err(bad_input)?;
+    let planned = arguments
+        .scenario
+        .plan(default)
+        .and_then(|planned| planned.gated(&arguments.gate))
+        .map_err(bad_input)?;
     let reference = arguments.gate.reference().map_err(bad_input)?;
     if let Some(reference) = &reference {
         reference
@@ -49,6 +53,9 @@ pub fn run(arguments: &Arguments) -> Ending {
             .map_err(bad_input)?;
     }
     let live = arguments.live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
+    if let Some(options) = &live {
+        planned.rows.iter().try_for_each(|row| options.admit(&row.settings)).map_err(bad_input)?;
+    }
     let folder = arguments.output.claim().map_err(bad_input)?;
     let metrics = arguments.metrics.map(Metrics::serve).transpose()?;
 

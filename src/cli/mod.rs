@@ -3,6 +3,7 @@
 mod compare;
 mod explain;
 mod gate_flags;
+mod hunt;
 mod list;
 mod metrics;
 mod output_flags;
@@ -46,6 +47,8 @@ enum Command {
     Report(report::Arguments),
     /// Tell one order's life, step by step
     Explain(explain::Arguments),
+    /// Search timings and faults on the model for a violation, and shrink it
+    Hunt(hunt::Arguments),
     /// Say which servers are installed or reachable, and how to get the rest
     Servers(server_flags::ServerFlags),
 }
@@ -75,6 +78,7 @@ pub fn main() -> ExitCode {
         Some(Command::List) => list::run(),
         Some(Command::Report(arguments)) => report::run(&arguments),
         Some(Command::Explain(arguments)) => explain::run(&arguments),
+        Some(Command::Hunt(arguments)) => hunt::run(&arguments),
         Some(Command::Servers(flags)) => servers::run(&flags),
     };
     let exit = ending.unwrap_or_else(|Failure { exit, error }| {

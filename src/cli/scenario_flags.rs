@@ -6,7 +6,7 @@ use toml::Value;
 
 use super::gate_flags::GateFlags;
 use crate::run;
-use crate::scenario::{Layer, Layers, RowSpec, Scenario};
+use crate::scenario::{Fault, Layer, Layers, RowSpec, Scenario};
 
 #[derive(Args)]
 #[command(next_help_heading = "Scenario")]
@@ -32,6 +32,9 @@ pub struct ScenarioFlags {
     /// Set any scenario key, such as close.batch=1
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Add a fault, such as 'crash closer at due+5m for 30s'
+    #[arg(long, value_name = "TEXT")]
+    fault: Vec<Fault>,
     /// One row for each value, such as load.qps=100,1000
     #[arg(long, value_name = "KEY=V1,V2")]
     sweep: Vec<String>,
@@ -43,17 +46,33 @@ pub struct Planned {
     pub rows: Vec<RowSpec>,
 }
 
+impl Planned {
+    pub fn gated(mut self, gate: &GateFlags) -> Result<Self> {
+        self.scenario.thresholds.extend(gate.thresholds(&self.rows[0].settings)?);
+        for row in &mut self.rows {
+            row.settings.thresholds.extend(gate.thresholds(&row.settings)?);
+        }
+        Ok(self)
+    }
+}
+
 impl ScenarioFlags {
-    pub fn plan(&self, default: &str, gate: &GateFlags) -> Result<Planned> {
+    pub fn first_about_load(&self) -> Option<&'static str> {
+        let flags = [
+            ("--qps", self.qps.is_some()),
+            ("--duration", self.duration.is_some()),
+            ("--fault", !self.fault.is_empty()),
+        ];
+        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+    }
+
+    pub fn plan(&self, default: &str) -> Result<Planned> {
         let names = if self.scenario.is_empty() { vec![default.into()] } else { self.scenario.clone() };
         let mut layers = Layers(names.iter().map(|name| Layer::open(name)).collect::<Result<_>>()?);
         layers.0.extend(self.settings()?);
         let mut scenario = layers.scenario().map_err(|invalid| layers.blame(invalid))?;
-        let mut rows = run::plan(&scenario).map_err(|invalid| layers.blame(invalid))?;
-        scenario.thresholds.extend(gate.thresholds(&rows[0].settings)?);
-        for row in &mut rows {
-            row.settings.thresholds.extend(gate.thresholds(&row.settings)?);
-        }
+        let rows = run::plan(&scenario, &self.fault).map_err(|invalid| layers.blame(invalid))?;
+        scenario.faults.extend(&self.fault);
         Ok(Planned { name: names.join(" + "), scenario, rows })
     }
 

@@ -10,7 +10,7 @@ use url::Url;
 use super::{postgres, rabbitmq, redis};
 use crate::ports::{Error, Result};
 use crate::scenario::Server;
-use crate::servers::PrivateServer;
+use crate::servers::{PrivateServer, Relay};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -51,7 +51,7 @@ impl Endpoint {
         Ok(endpoint)
     }
 
-    async fn wait_until_ready(&self) -> anyhow::Result<()> {
+    pub(super) async fn wait_until_ready(&self) -> anyhow::Result<()> {
         let began = Instant::now();
         while let Err(error) = self.version().await {
             self.process().map(|mut process| process.check_running()).transpose()?;
@@ -61,6 +61,32 @@ impl Endpoint {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         Ok(())
+    }
+
+    /// A relay to the server, and the server as reached through it.
+    pub(super) async fn relayed(&self) -> anyhow::Result<(Relay, Self)> {
+        let elsewhere =
+            self.url.query_pairs().any(|(key, _)| ["host", "hostaddr", "port", "socket"].contains(&&*key));
+        ensure!(
+            !elsewhere,
+            "`cut` needs the host and port in {} itself, not in its parameters",
+            self.server.url_flag()
+        );
+        let usual_port = match self.server {
+            Server::Db => 5432,
+            Server::Redis => 6379,
+            Server::Rabbitmq => 5672,
+        };
+        let relay = Relay::start(format!(
+            "{}:{}",
+            self.url.host_str().unwrap_or_default(),
+            self.url.port().unwrap_or(usual_port)
+        ))
+        .await?;
+        let mut url = self.url.clone();
+        url.set_host(Some("127.0.0.1"))?;
+        url.set_port(Some(relay.port)).map_err(|()| anyhow!("the URL takes no port"))?;
+        Ok((relay, Self { url, ..self.clone() }))
     }
 
     pub(super) fn process(&self) -> Option<MutexGuard<'_, PrivateServer>> {

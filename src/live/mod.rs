@@ -7,6 +7,7 @@ mod redis;
 mod runtime;
 mod usage;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -18,8 +19,9 @@ pub use endpoint::Endpoint;
 pub use runtime::block_on;
 
 use crate::ports::db::{Counters, Schema, StoredOrder};
-use crate::ports::{self, Engine, Error, Inspector, Network, Result, Role};
-use crate::scenario::{Scenario, Schedule, Server};
+use crate::ports::{self, Engine, Error, Inspector, Network, Result, Role, Saboteur};
+use crate::scenario::{FaultKind, Scenario, Schedule, Server};
+use crate::servers::{PrivateServer, Relay};
 use crate::time::{MS, Micros, SECOND};
 use postgres::Postgres;
 use rabbitmq::Rabbitmq;
@@ -51,6 +53,8 @@ pub async fn unmet_need(
 pub struct Session {
     name: String,
     endpoints: Vec<Endpoint>,
+    /// Only where a cut is to come, since a relay adds to latency.
+    relays: RefCell<BTreeMap<(Role, Server), (Relay, Endpoint)>>,
     clock: Rc<Clock>,
     db: Option<Postgres>,
     redis: Option<Redis>,
@@ -58,7 +62,11 @@ pub struct Session {
 }
 
 fn started<T>(server: Server, part: &Option<T>) -> Result<&T> {
-    part.as_ref().ok_or_else(|| Error::new(server, "not one of this row's servers"))
+    part.as_ref().ok_or_else(|| not_in_row(server))
+}
+
+fn not_in_row(server: Server) -> Error {
+    Error::new(server, "not one of this row's servers")
 }
 
 impl Session {
@@ -66,6 +74,7 @@ impl Session {
         let name = unique_name();
         let endpoint = |server| endpoints.iter().find(|endpoint| endpoint.server == server).cloned();
         Rc::new(Self {
+            relays: RefCell::default(),
             clock: Rc::new(Clock::new()),
             db: endpoint(Server::Db).map(|endpoint| Postgres::new(endpoint, &name)),
             redis: endpoint(Server::Redis).map(|endpoint| Redis::new(endpoint, &name)),
@@ -76,9 +85,21 @@ impl Session {
     }
 
     /// Creates the tables and other keys. Returns each server's version.
-    pub async fn prepare(&self, settings: &Scenario, schema: Schema) -> Result<BTreeMap<String, String>> {
+    pub async fn prepare(
+        &self,
+        settings: &Scenario,
+        schema: Schema,
+    ) -> anyhow::Result<BTreeMap<String, String>> {
         let mut versions = BTreeMap::new();
         for endpoint in &self.endpoints {
+            let is_cut = settings
+                .faults
+                .iter()
+                .any(|fault| fault.kind == FaultKind::Cut && fault.can_fail(endpoint.server));
+            for &role in Role::ALL.iter().filter(|_| is_cut) {
+                let relayed = endpoint.relayed().await?;
+                self.relays.borrow_mut().insert((role, endpoint.server), relayed);
+            }
             let owner = if endpoint.is_private() { "private".into() } else { format!("at {endpoint}") };
             versions.insert(endpoint.server.to_string(), format!("{} ({owner})", endpoint.version().await?));
         }
@@ -100,7 +121,31 @@ impl Session {
             runtime: self.clock.clone(),
             network: self.clone(),
             inspector: self.clone(),
+            saboteur: self.clone(),
         }
+    }
+
+    fn endpoint(&self, server: Server) -> Result<&Endpoint> {
+        self.endpoints.iter().find(|endpoint| endpoint.server == server).ok_or_else(|| not_in_row(server))
+    }
+
+    /// How this side reaches the server.
+    fn route(&self, role: Role, server: Server) -> Result<Endpoint> {
+        match self.relays.borrow().get(&(role, server)) {
+            Some((_, relayed)) => Ok(relayed.clone()),
+            None => self.endpoint(server).cloned(),
+        }
+    }
+
+    fn control(
+        &self,
+        server: Server,
+        action: impl FnOnce(&mut PrivateServer) -> anyhow::Result<()>,
+    ) -> Result<()> {
+        let process = self.endpoint(server)?.process().context("it is not ours to signal");
+        process
+            .and_then(|mut process| action(&mut process))
+            .map_err(|error| Error::new(server, format!("{error:#}")))
     }
 
     /// Removes what the row left on the user's servers. Private ones go whole.
@@ -130,15 +175,15 @@ impl Session {
 #[async_trait(?Send)]
 impl Network for Session {
     async fn db(&self, role: Role) -> Result<Box<dyn ports::db::Connection>> {
-        started(Server::Db, &self.db)?.connect(role).await
+        started(Server::Db, &self.db)?.connect(&self.route(role, Server::Db)?, role).await
     }
 
-    async fn redis(&self, _role: Role) -> Result<Rc<dyn ports::redis::Connection>> {
-        started(Server::Redis, &self.redis)?.connect().await
+    async fn redis(&self, role: Role) -> Result<Rc<dyn ports::redis::Connection>> {
+        started(Server::Redis, &self.redis)?.connect(&self.route(role, Server::Redis)?).await
     }
 
-    async fn amqp(&self, _role: Role) -> Result<Rc<dyn ports::amqp::Connection>> {
-        started(Server::Rabbitmq, &self.rabbitmq)?.connect().await
+    async fn amqp(&self, role: Role) -> Result<Rc<dyn ports::amqp::Connection>> {
+        started(Server::Rabbitmq, &self.rabbitmq)?.connect(&self.route(role, Server::Rabbitmq)?).await
     }
 }
 
@@ -164,5 +209,29 @@ impl Inspector for Session {
 
     async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()> {
         started(Server::Db, &self.db)?.stored_orders(visit).await
+    }
+}
+
+#[async_trait(?Send)]
+impl Saboteur for Session {
+    fn crash(&self, server: Server) -> Result<()> {
+        self.db.iter().filter(|_| server == Server::Db).for_each(Postgres::counters_will_reset);
+        self.control(server, PrivateServer::crash)
+    }
+
+    async fn restart(&self, server: Server) -> Result<()> {
+        self.control(server, PrivateServer::restart)?;
+        self.endpoint(server)?
+            .wait_until_ready()
+            .await
+            .map_err(|error| Error::new(server, format!("{error:#}")))
+    }
+
+    fn set_paused(&self, server: Server, paused: bool) -> Result<()> {
+        self.control(server, |process| process.set_paused(paused))
+    }
+
+    fn set_cut(&self, role: Role, server: Server, cut: bool) {
+        self.relays.borrow()[&(role, server)].0.set_cut(cut);
     }
 }

@@ -100,8 +100,8 @@ impl Rabbitmq {
         self.endpoint.connecting(open(&self.endpoint, &self.names)).await
     }
 
-    pub async fn connect(&self) -> Result<Rc<dyn amqp::Connection>> {
-        Ok(Rc::new(self.open().await?))
+    pub async fn connect(&self, route: &Endpoint) -> Result<Rc<dyn amqp::Connection>> {
+        Ok(Rc::new(route.connecting(open(route, &self.names)).await?))
     }
 
     /// AMQP cannot list exchange types, so one is declared to see.

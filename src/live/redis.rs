@@ -46,6 +46,20 @@ impl Connection {
         Ok(command.query_async(&mut self.commands.clone()).await?)
     }
 
+    /// One command for each request's key, in one pipeline.
+    async fn for_requests(
+        &self,
+        command: &str,
+        arguments: &[&str],
+        requests: &[OrderId],
+    ) -> Result<Vec<bool>> {
+        let mut pipeline = redis::Pipeline::with_capacity(requests.len());
+        for request in requests {
+            pipeline.cmd(command).arg(format!("{}request:{request}", self.prefix)).arg(arguments);
+        }
+        Ok(pipeline.query_async(&mut self.commands.clone()).await?)
+    }
+
     async fn info(&self, section: &str) -> Result<InfoDict> {
         self.ask(redis::cmd("INFO").arg(section)).await
     }
@@ -107,8 +121,8 @@ impl Redis {
         self.endpoint.connecting(open(&self.endpoint, &self.run)).await
     }
 
-    pub async fn connect(&self) -> Result<Rc<dyn ports::redis::Connection>> {
-        Ok(Rc::new(self.open().await?))
+    pub async fn connect(&self, route: &Endpoint) -> Result<Rc<dyn ports::redis::Connection>> {
+        Ok(Rc::new(route.connecting(open(route, &self.run)).await?))
     }
 
     pub async fn prepare(&self, other_keys: u32, run_length_s: u64) -> Result<()> {
@@ -161,6 +175,21 @@ impl Redis {
 
 #[async_trait(?Send)]
 impl ports::redis::Connection for Connection {
+    async fn delete_expiring(&self, ids: &[OrderId]) -> Result<()> {
+        self.ask(
+            redis::cmd("DEL").arg(ids.iter().map(|id| format!("{}{id}", self.prefix)).collect::<Vec<_>>()),
+        )
+        .await
+    }
+
+    async fn has_requests(&self, requests: &[OrderId]) -> Result<Vec<bool>> {
+        self.for_requests("EXISTS", &[], requests).await
+    }
+
+    async fn add_requests(&self, requests: &[OrderId]) -> Result<Vec<bool>> {
+        self.for_requests("SETNX", &["1"], requests).await
+    }
+
     async fn set_expiring(&self, ids: &[OrderId], ttl_ms: u64) -> Result<()> {
         let mut pipeline = redis::Pipeline::with_capacity(ids.len());
         for id in ids {

@@ -2,22 +2,25 @@
 
 mod db;
 mod executor;
+mod host;
 pub mod profile;
 mod rabbitmq;
 mod redis;
 mod station;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use async_trait::async_trait;
 
 use crate::ports::db::{Counters, Schema, StoredOrder};
-use crate::ports::{self, Engine, Inspector, Network, Result, Role};
-use crate::random::{Purpose, Streams, scramble};
+use crate::ports::{self, Engine, Inspector, Network, Result, Role, Runtime, Saboteur};
+use crate::random::{Purpose, Streams};
 use crate::scenario::{Scenario, Schedule, Server};
 use crate::time::{Micros, SECOND};
 use executor::Executor;
+use host::Host;
 use profile::Profile;
 
 /// Runs `work` against fresh model servers.
@@ -29,9 +32,18 @@ pub fn run<T>(
 ) -> T {
     let clock = Executor::starting_at(Schedule::of(settings).start - SECOND);
     let random = |purpose| Streams::new(settings.seed, purpose).stream(0);
+    let hosts: BTreeMap<_, _> = Server::ALL.iter().map(|&server| (server, Host::new(server))).collect();
     let servers = Rc::new(Servers {
         db: db::Database::new(&clock, &profile.db, schema, random(Purpose::Database)),
-        broker: rabbitmq::Broker::new(&clock, &profile.rabbitmq, random(Purpose::Broker)),
+        broker: rabbitmq::Broker::new(
+            &clock,
+            &hosts[&Server::Rabbitmq],
+            &profile.rabbitmq,
+            &settings.rabbitmq,
+            random(Purpose::Broker),
+        ),
+        hosts,
+        broker_crashed: Cell::new(0),
         redis: OnceCell::new(),
         clock: clock.clone(),
         profile: profile.clone(),
@@ -41,7 +53,8 @@ pub fn run<T>(
         kind: ports::EngineKind::Model,
         runtime: Rc::new(clock.clone()),
         network: servers.clone(),
-        inspector: servers,
+        inspector: servers.clone(),
+        saboteur: servers,
     }))
 }
 
@@ -49,6 +62,8 @@ struct Servers {
     clock: Executor,
     profile: Profile,
     settings: Scenario,
+    hosts: BTreeMap<Server, Rc<Host>>,
+    broker_crashed: Cell<Micros>,
     db: Rc<db::Database>,
     broker: Rc<rabbitmq::Broker>,
     /// Started on first use, since `redis.other_keys` may be many.
@@ -58,24 +73,23 @@ struct Servers {
 impl Servers {
     fn redis_server(&self) -> &Rc<redis::Redis> {
         let Self { clock, profile, settings, .. } = self;
-        self.redis.get_or_init(|| {
-            redis::Redis::start(clock, &profile.redis, &settings.redis, scramble(settings.seed))
-        })
+        self.redis
+            .get_or_init(|| redis::Redis::start(clock, &self.hosts[&Server::Redis], &profile.redis, settings))
     }
 }
 
 #[async_trait(?Send)]
 impl Network for Servers {
     async fn db(&self, role: Role) -> Result<Box<dyn ports::db::Connection>> {
-        Ok(self.db.connect(role))
+        Ok(self.db.connect(self.hosts[&Server::Db].connect(role).await?, role))
     }
 
-    async fn redis(&self, _role: Role) -> Result<Rc<dyn ports::redis::Connection>> {
-        Ok(self.redis_server().connect())
+    async fn redis(&self, role: Role) -> Result<Rc<dyn ports::redis::Connection>> {
+        Ok(self.redis_server().connect(self.hosts[&Server::Redis].connect(role).await?))
     }
 
-    async fn amqp(&self, _role: Role) -> Result<Rc<dyn ports::amqp::Connection>> {
-        Ok(self.broker.connect())
+    async fn amqp(&self, role: Role) -> Result<Rc<dyn ports::amqp::Connection>> {
+        Ok(self.broker.connect(self.hosts[&Server::Rabbitmq].connect(role).await?))
     }
 }
 
@@ -101,5 +115,42 @@ impl Inspector for Servers {
     async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()> {
         self.db.stored_orders(visit);
         Ok(())
+    }
+}
+
+#[async_trait(?Send)]
+impl Saboteur for Servers {
+    fn crash(&self, server: Server) -> Result<()> {
+        if server == Server::Rabbitmq {
+            self.broker_crashed.set(self.clock.now());
+        }
+        self.hosts[&server].set_down(true);
+        Ok(())
+    }
+
+    async fn restart(&self, server: Server) -> Result<()> {
+        let Profile { db, redis, rabbitmq, .. } = &self.profile;
+        match server {
+            Server::Db => self.clock.sleep(db.restart_us).await,
+            Server::Redis => {
+                self.clock.sleep(redis.restart_us).await;
+                self.redis_server().recover();
+            }
+            Server::Rabbitmq => {
+                self.clock.sleep(rabbitmq.restart_us).await;
+                self.broker.recover(self.broker_crashed.get());
+            }
+        }
+        self.hosts[&server].set_down(false);
+        Ok(())
+    }
+
+    fn set_paused(&self, server: Server, paused: bool) -> Result<()> {
+        self.hosts[&server].set_paused(paused);
+        Ok(())
+    }
+
+    fn set_cut(&self, role: Role, server: Server, cut: bool) {
+        self.hosts[&server].set_cut(role, cut);
     }
 }

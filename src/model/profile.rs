@@ -54,6 +54,7 @@ pub struct DbProfile {
     pub scan_row_us: f64,
     /// For the log to reach the disk.
     pub flush: Wait,
+    pub restart_us: Micros,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -64,6 +65,7 @@ pub struct RedisProfile {
     pub sample_key_us: f64,
     pub expire_key_us: f64,
     pub key_bytes: u64,
+    pub restart_us: Micros,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -79,4 +81,7 @@ pub struct RabbitmqProfile {
     pub plugin_store_us: f64,
     pub plugin_release_us: f64,
     pub plugin_message_bytes: u64,
+    /// What an empty broker counts against its memory limit.
+    pub idle_bytes: u64,
+    pub restart_us: Micros,
 }

@@ -35,11 +35,15 @@ pub struct Schema {
     pub history: u32,
     /// An index on the deadline of unpaid orders.
     pub deadline_index: bool,
+    /// Each insert also writes a row for a relay to arm the timer from.
+    pub outbox: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct NewOrder {
     pub id: OrderId,
+    /// The value of the unique key.
+    pub request: OrderId,
     pub deadline: Micros,
     pub coupon: bool,
 }
@@ -49,6 +53,8 @@ pub struct Order {
     pub id: OrderId,
     pub status: Status,
     pub deadline: Micros,
+    /// How many times the row has been updated.
+    pub version: u8,
 }
 
 /// What a row must satisfy for an update to touch it.
@@ -56,28 +62,47 @@ pub struct Order {
 pub enum Condition {
     Always,
     Is(Status),
+    Version(u8),
 }
 
 /// A page of unpaid orders: by deadline if that is indexed, else by id.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Search {
     pub due_by: Micros,
     /// The last order of the page before.
     pub after: Option<Order>,
+    pub offset: u32,
     pub limit: u32,
+    /// `FOR UPDATE SKIP LOCKED`
+    pub claim: bool,
 }
 
-/// Each call is one statement, committed on its own.
+/// Outside a transaction, each call is committed on its own. Dropping the connection rolls back.
 #[async_trait(?Send)]
 pub trait Connection {
+    async fn begin(&mut self) -> Result<()>;
+    async fn commit(&mut self) -> Result<()>;
     /// Stores orders and takes their stock. An order that is already there is left alone.
-    async fn insert(&mut self, orders: &[NewOrder]) -> Result<()>;
-    /// Marks unpaid orders as paid, and returns those.
-    async fn pay(&mut self, ids: &[OrderId]) -> Result<Vec<OrderId>>;
+    /// Returns those refused because another order holds their request's key.
+    async fn insert(&mut self, orders: &[NewOrder]) -> Result<Vec<OrderId>>;
+    async fn delete(&mut self, ids: &[OrderId]) -> Result<()>;
+    /// Marks as paid the orders that have this status, and returns those.
+    async fn pay(&mut self, ids: &[OrderId], from: Status) -> Result<Vec<OrderId>>;
     async fn read(&mut self, ids: &[OrderId]) -> Result<Vec<Order>>;
-    /// Closes the orders that meet the condition, releases what they hold, and returns them.
-    async fn close(&mut self, ids: &[OrderId], condition: Condition) -> Result<Vec<OrderId>>;
+    async fn read_for_update(&mut self, ids: &[OrderId]) -> Result<Vec<Order>>;
+    /// Closes the orders that meet the condition, and returns them.
+    async fn close(
+        &mut self,
+        ids: &[OrderId],
+        condition: Condition,
+        and_release: bool,
+    ) -> Result<Vec<OrderId>>;
+    /// Returns the stock and coupon, and sends the notice, whatever the status.
+    async fn release(&mut self, ids: &[OrderId]) -> Result<()>;
     async fn search(&mut self, search: Search) -> Result<Vec<Order>>;
+    /// The first orders in the outbox, with their deadlines.
+    async fn outbox(&mut self, limit: u32) -> Result<Vec<(OrderId, Micros)>>;
+    async fn clear_outbox(&mut self, ids: &[OrderId]) -> Result<()>;
 }
 
 /// An order and its ledger rows, as the audit finds them.

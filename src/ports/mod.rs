@@ -6,15 +6,17 @@ mod process;
 pub mod redis;
 mod signal;
 
+use std::pin::pin;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use futures::future::LocalBoxFuture;
+use futures::future::{Either, LocalBoxFuture, select};
 
 pub use process::Process;
 pub use signal::Signal;
 
 use crate::names::named_enum;
+pub use crate::scenario::Role;
 use crate::scenario::Server;
 use crate::time::Micros;
 
@@ -39,11 +41,6 @@ impl Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-named_enum! {
-    /// Whose connection it is.
-    Role as "role" { Shop = "shop", Closer = "closer" }
-}
-
 /// The clock and the executor. Everything runs on one thread.
 pub trait Runtime {
     fn now(&self) -> Micros;
@@ -52,6 +49,17 @@ pub trait Runtime {
 
     fn sleep(&self, length: Micros) -> Task {
         self.sleep_until(self.now() + length)
+    }
+}
+
+impl dyn Runtime {
+    /// The work's outcome, unless this instant comes first.
+    pub async fn by<T>(&self, give_up: Micros, work: impl Future<Output = T>) -> Option<T> {
+        let timeout = async { self.sleep_until(give_up).await };
+        match select(pin!(work), pin!(timeout)).await {
+            Either::Left((value, _)) => Some(value),
+            Either::Right(_) => None,
+        }
     }
 }
 
@@ -76,6 +84,19 @@ pub trait Inspector {
     async fn stored_orders(&self, visit: &mut dyn FnMut(db::StoredOrder)) -> Result<()>;
 }
 
+/// Breaks servers, and the lines to them.
+#[async_trait(?Send)]
+pub trait Saboteur {
+    /// Kills the server with no chance to clean up.
+    fn crash(&self, server: Server) -> Result<()>;
+    /// Starts it again on its data, and returns once it accepts connections.
+    async fn restart(&self, server: Server) -> Result<()>;
+    fn set_paused(&self, server: Server, paused: bool) -> Result<()>;
+    /// A cut breaks connections and refuses new ones. What was sent arrives, and its reply is lost.
+    /// Cuts nest: the line is whole when each has been undone.
+    fn set_cut(&self, role: Role, server: Server, cut: bool);
+}
+
 named_enum! {
     /// `Mixed` is only ever a report of several runs.
     EngineKind as "engine" { Model = "model", Live = "live", Mixed = "mixed" }
@@ -89,4 +110,5 @@ pub struct Engine {
     pub runtime: Rc<dyn Runtime>,
     pub network: Rc<dyn Network>,
     pub inspector: Rc<dyn Inspector>,
+    pub saboteur: Rc<dyn Saboteur>,
 }

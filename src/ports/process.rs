@@ -19,6 +19,7 @@ pub struct Process {
 #[derive(Default)]
 struct State {
     killed: Cell<bool>,
+    paused: Cell<bool>,
     tasks: RefCell<Slab<Waker>>,
 }
 
@@ -35,6 +36,7 @@ impl Process {
             let mut task = pin!(task);
             poll_fn(|context| match state.killed.get() {
                 true => Poll::Ready(()),
+                false if state.paused.get() => Poll::Pending,
                 false => task.as_mut().poll(context),
             })
             .await;
@@ -45,6 +47,11 @@ impl Process {
     /// Drops every task where it stands, and with them their memory and connections.
     pub fn kill(&self) {
         self.state.killed.set(true);
+        self.wake_all();
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        self.state.paused.set(paused);
         self.wake_all();
     }
 

@@ -21,7 +21,8 @@ impl Signal {
                 return Poll::Ready(found);
             }
             let mut waiters = self.waiters.borrow_mut();
-            if !waiters.last().is_some_and(|last| last.will_wake(context.waker())) {
+            // A task polled again and again must not pile up, even if this is never notified.
+            if !waiters.iter().rev().take(128).any(|other| other.will_wake(context.waker())) {
                 waiters.push(context.waker().clone());
             }
             Poll::Pending

@@ -3,15 +3,16 @@
 use serde::Serialize;
 
 use super::basis;
+use super::matrix::swept_faults;
 use crate::result::{EngineKind, Reading, Row, Run, Verdict, format};
-use crate::scenario::{Schedule, Threshold};
+use crate::scenario::{Schedule, Threshold, Via};
 use crate::time::MINUTE;
 
 /// A smaller difference is a tie.
 const TIE_MS: f64 = 50.0;
 const TIE_SHARE: f64 = 0.1;
 
-/// The rows that passed, among those that met the same traffic on the same engine.
+/// The rows that passed, among those that met the same traffic and faults on the same engine.
 #[derive(Serialize)]
 pub struct Ranking {
     /// What sets this group apart, if there are several.
@@ -36,7 +37,11 @@ impl Ranking {
 pub fn rankings(run: &Run) -> Vec<Ranking> {
     let mut groups: Vec<Vec<&Row>> = Vec::new();
     for row in run.rows_run() {
-        let alike = |first: &Row| first.engine == row.engine && first.settings.has_traffic_of(&row.settings);
+        let alike = |first: &Row| {
+            first.engine == row.engine
+                && first.settings.has_traffic_of(&row.settings)
+                && swept_faults(first) == swept_faults(row)
+        };
         match groups.iter_mut().find(|group| alike(group[0])) {
             Some(group) => group.push(row),
             None => groups.push(vec![row]),
@@ -52,7 +57,8 @@ pub fn rankings(run: &Run) -> Vec<Ranking> {
 fn conditions(row: &Row, others: &[&Row]) -> String {
     let engine =
         others.iter().any(|other| other.engine != row.engine).then(|| format!("{} engine", row.engine));
-    let mut parts: Vec<String> = engine.into_iter().collect();
+    let faults = swept_faults(row).map(|faults| format!("faults = {faults}"));
+    let mut parts: Vec<String> = engine.into_iter().chain(faults).collect();
     for difference in others.iter().flat_map(|other| other.settings.traffic_differences(&row.settings)) {
         let part = format!("{} = {}", difference.key, difference.after);
         if !parts.contains(&part) {
@@ -79,6 +85,10 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
+    fn restart_loss(&self) -> f64 {
+        self.row.figures.restart_loss.unwrap_or(0.0)
+    }
+
     fn late_ms(&self) -> f64 {
         self.late.value().unwrap_or(f64::INFINITY)
     }
@@ -91,7 +101,8 @@ impl Entry<'_> {
 /// A figure of which less is better, and the difference in it that is too small to count.
 type Criterion = (fn(&Entry<'_>) -> f64, f64);
 
-const CRITERIA: [Criterion; 3] = [
+const CRITERIA: [Criterion; 4] = [
+    (|entry| entry.restart_loss(), 0.0),
     (|entry| entry.late_ms(), TIE_MS),
     (|entry| entry.load, 0.0),
     (|entry| entry.row.figures.timer_memory_bytes.map_or(f64::INFINITY, |bytes| bytes as f64), 0.0),
@@ -136,20 +147,31 @@ fn rank(group: &[&Row], conditions: Option<String>) -> Ranking {
     let late = |entry: &Entry<'_>| format::metric("latency_ms.p99", entry.late);
     let load = |entry: &Entry<'_>| format::metric(load_metric, Reading::Value(entry.load));
     let trade_off = entries.split_first().filter(|(_, others)| !others.is_empty()).map(|(best, others)| {
-        let lightest = others.iter().min_by(|a, b| a.load.total_cmp(&b.load)).filter(|other| other.load < (1.0 - TIE_SHARE) * best.load);
-        let other = lightest.unwrap_or(&others[0]);
+        let (as_safe, less_safe): (Vec<&Entry<'_>>, Vec<_>) = others.iter().partition(|other| is_tied(best.restart_loss(), other.restart_loss(), 0.0));
+        if as_safe.is_empty() {
+            let [first, second] = [best, less_safe[0]].map(|entry| (&entry.row.label, format::percent(entry.restart_loss()), late(entry)));
+            return format!("“{}” is safer in a restart than “{}” ({} against {} of waiting orders lost), and {} against {} late at {percentile}.", first.0, second.0, first.1, second.1, first.2, second.2);
+        }
+        let lightest = as_safe.iter().copied().min_by(|a, b| a.load.total_cmp(&b.load)).filter(|other| other.load < (1.0 - TIE_SHARE) * best.load);
+        let other = lightest.unwrap_or(as_safe[0]);
         let [first, second] = [best, other].map(|entry| format!("“{}”", entry.row.label));
         let times = format!("{} against {} late at {percentile}", late(best), late(other));
         let loads = format!("{load_words} {} against {}", load(best), load(other));
         match (lightest, other.is_clearly_later_than(best)) {
             (Some(_), _) => format!("The trade-off: {first} closes sooner ({times}), and {second} is lighter on the database ({loads})."),
-            (None, true) => format!("No trade-off here: {first} closes sooner than {second} ({times}), and no row is much lighter on the database ({loads})."),
+            (None, true) => format!("No trade-off here: {first} closes sooner than {second} ({times}), and no row as safe is much lighter on the database ({loads})."),
             (None, false) => format!("Little separates {first} from {second} in lateness ({times}), so load decides ({loads}), and then memory."),
         }
     });
     let place = |entry: &Entry<'_>| Place {
         label: entry.row.label.clone(),
-        figures: format!("{} late at {percentile}, {load_words} {}", late(entry), load(entry)),
+        figures: format!("{} late at {percentile}, {load_words} {}", late(entry), load(entry))
+            + &entry
+                .row
+                .figures
+                .restart_loss
+                .map(|share| format!(", a restart loses {}", format::percent(share)))
+                .unwrap_or_default(),
     };
     Ranking {
         conditions,
@@ -171,7 +193,8 @@ pub fn not_tested(run: &Run) -> Vec<String> {
             any(&|row| Schedule::of(&row.settings).longest() < 5 * MINUTE),
             "A long timeout. Redis's lag and every timer store's memory grow with the number of orders waiting.".into(),
         ),
-        (true, "Crashes, restarts and lost connections.".into()),
+        (all(&|row| row.faults.is_empty()), "Any fault but a restart of the closer, on the model; see --scenario survival and `simulate hunt`.".into()),
+(all(&|row| row.settings.payment.via == Via::Direct), "A payment gateway, whose callbacks come late; see --scenario alipay or wechat-pay.".into()),
         (
             any(&|row| row.strategy == "scan") && all(&|row| row.settings.orders.history == 0),
             "A table that holds past orders; set orders.history.".into(),

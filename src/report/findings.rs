@@ -4,13 +4,18 @@ use serde::Serialize;
 
 use crate::gate;
 use crate::names::printable;
-use crate::result::{Change, Check, CheckKind, Compared, Run, Verdict};
+use crate::result::{Change, Check, CheckKind, Compared, Outage, Row, Run, Verdict, format};
+
+use crate::scenario::Span;
+use crate::time::SECOND;
 
 #[derive(Serialize)]
 pub struct Finding {
     pub verdict: Verdict,
     pub label: String,
     pub text: String,
+    /// A matrix of faults tells the same in brief.
+    pub is_in_matrix: bool,
 }
 
 /// What did not pass, each rule that the user set, and what changed since the baseline.
@@ -19,14 +24,27 @@ pub fn of(run: &Run) -> Vec<Finding> {
         verdict,
         label: printable(label),
         text: printable(text),
+        is_in_matrix: false,
     };
     let missing = run.missing_rows().iter();
     let mut findings: Vec<Finding> =
         missing.map(|label| finding(Verdict::Fail, label, "is in the baseline, and did not run")).collect();
     for row in &run.results {
+        let violations = row
+            .checks
+            .iter()
+            .filter(|check| check.kind == CheckKind::Violation && check.verdict != Verdict::Pass);
+        let violations =
+            violations.map(|check| (check.verdict, format!("{}: {}", check.rule, check.observed)));
+        for (verdict, text) in violations.chain(causes(row)).chain(row.faults.iter().map(recovery)) {
+            findings.push(Finding { is_in_matrix: true, ..finding(verdict, &row.label, &text) });
+        }
         let mut add = |verdict, text: &str| findings.push(finding(verdict, &row.label, text));
         row.skipped.iter().for_each(|reason| add(Verdict::Skipped, reason));
-        let notable = |check: &&Check| check.verdict != Verdict::Pass || check.kind == CheckKind::Threshold;
+        let notable = |check: &&Check| {
+            (check.verdict != Verdict::Pass && check.kind != CheckKind::Violation)
+                || check.kind == CheckKind::Threshold
+        };
         for check in row.checks.iter().filter(notable) {
             add(check.verdict, &format!("{}: {}", check.rule, check.observed));
         }
@@ -49,6 +67,45 @@ pub fn of(run: &Run) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Why orders were wrongly cancelled, where a gateway makes that a question.
+fn causes(row: &Row) -> Option<(Verdict, String)> {
+    let by = &row.figures.wrongly_cancelled_by;
+    let counts = [
+        (by.late_callback, "a late callback"),
+        (by.lost_callback, "a callback that never came"),
+        (by.early_close, "an early close"),
+        (by.overwritten, "a close over a payment"),
+    ];
+    let parts: Vec<String> = counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|&(count, cause)| format!("{} by {cause}", format::count(count)))
+        .collect();
+    let grace = row.figures.grace_needed_ms.map(|needed| {
+        format!(
+            "; close.grace = \"{}\" would have outlasted the late callbacks",
+            Span((needed / 1e3 + 1.0) as i64 * SECOND)
+        )
+    });
+    (by.late_callback + by.lost_callback + by.early_close > 0).then(|| {
+        (row.verdict, format!("wrongly cancelled: {}{}", parts.join(", "), grace.unwrap_or_default()))
+    })
+}
+
+fn recovery(outage: &Outage) -> (Verdict, String) {
+    let [lost, exposed] = [outage.lost, outage.exposed].map(format::count);
+    match outage.recovery_ms {
+        Some(took) => (
+            Verdict::Pass,
+            format!("{}: caught up {} after it ended", outage.fault, format::milliseconds(took)),
+        ),
+        None => (
+            Verdict::Fail,
+            format!("{}: {lost} of the {exposed} unpaid orders then waiting were never closed", outage.fault),
+        ),
+    }
 }
 
 fn since_baseline(compared: &Compared) -> String {

@@ -4,6 +4,7 @@ mod answer;
 mod basis;
 mod findings;
 mod folder;
+mod matrix;
 mod page;
 mod plots;
 mod series_files;

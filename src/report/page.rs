@@ -7,6 +7,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde::Serialize;
 
 use super::findings::{self, Finding};
+use super::matrix::Matrix;
 use super::plots::Plot;
 use super::story::Story;
 use super::{answer, basis, table};
@@ -23,6 +24,7 @@ pub struct Page<'a> {
     rankings: Vec<answer::Ranking>,
     not_tested: Vec<String>,
     table: table::Table,
+    matrix: Option<Matrix>,
     findings: Vec<Finding>,
     plots: &'a [Plot],
     stories: Vec<Story>,
@@ -60,6 +62,7 @@ impl<'a> Page<'a> {
             rankings: answer::rankings(run),
             not_tested: answer::not_tested(run),
             table: table::comparison(run),
+            matrix: Matrix::of(run),
             findings: findings::of(run),
             plots,
             stories: stories(run),

@@ -43,6 +43,7 @@ impl Story {
         let measured =
             if (0..row.settings.load.duration.0).contains(&plan.created) { "" } else { ", unmeasured" };
         let intent = match plan.pays_at {
+            None if plan.repeat => format!("has sent the request of order {} twice", plan.request()),
             None => "never means to pay".into(),
             Some(at) if plan.aimed => {
                 format!("is aimed to pay {} from the deadline", signed(at.saturating_sub(plan.deadline)))
@@ -79,6 +80,8 @@ impl Story {
 fn who(actor: Actor) -> String {
     match actor {
         Actor::Shop => "shop".into(),
+        Actor::Gateway => "gateway".into(),
+        Actor::Relay => "relay".into(),
         Actor::Worker(number) => format!("closer {number}"),
     }
 }
@@ -87,6 +90,25 @@ fn what(step: Step, row: &Row) -> &'static str {
     match step {
         Step::InsertSent => "writes the order and takes its stock",
         Step::Inserted => "the order is committed, unpaid",
+        Step::ArmSent => "sends the timer",
+        Step::Deduplicated => "refuses the request as a repeat",
+        Step::Voided => "deletes the order, as its timer could not be armed",
+        Step::Charged => "takes the buyer's money",
+        Step::ChargeRefused => "refuses the payment: the trade is closed or has expired",
+        Step::CallbackLost => "gets no answer to its callback",
+        Step::CallbackArrived => "is called back, and writes paid if still unpaid",
+        Step::CallbackFoundClosed => "finds the order closed",
+        Step::CallbacksEnded => "stops calling back",
+        Step::Refunded => "refunds the buyer",
+        Step::Reopened => "writes paid over closed",
+        Step::TimerCancelled => "removes the timer",
+        Step::GatewayHasCharge => "learns from the gateway that it was charged",
+        Step::GatewayHasNoCharge => "learns from the gateway that it was not charged",
+        Step::Released => "the stock, coupon and notice are committed",
+        Step::CloseFailed => "fails to close it",
+        Step::PutBack => "arms its timer again",
+        Step::SetAside => "sets it aside",
+        Step::Dropped => "drops it",
         Step::Armed => "has armed the timer",
         Step::CheckedOut => "shows the buyer the order",
         Step::CheckoutFailed => "checkout fails",
@@ -99,7 +121,9 @@ fn what(step: Step, row: &Row) -> &'static str {
         Step::ReadUnpaid => "reads it as unpaid",
         Step::ReadFinished => "reads it as paid or closed",
         Step::CloseSent => match row.settings.close.guard {
-            Guard::Cas => "writes closed, if still unpaid",
+            Guard::Cas | Guard::CasUnchecked => "writes closed, if still unpaid",
+            Guard::Version => "writes closed, if the version is the one it read",
+            Guard::ForUpdate => "writes closed, holding the lock from its read",
             Guard::CheckThenAct | Guard::None => "writes closed, with no condition",
         },
         Step::Closed => "the close is committed",

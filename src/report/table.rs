@@ -11,7 +11,7 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
-const METRIC_COLUMNS: [(&str, &str); 8] = [
+const METRIC_COLUMNS: [(&str, &str); 9] = [
     ("orders\n/s", "load.achieved_qps"),
     ("late\np50", "latency_ms.p50"),
     ("late\np99", "latency_ms.p99"),
@@ -20,6 +20,7 @@ const METRIC_COLUMNS: [(&str, &str); 8] = [
     ("db rows\nread/s", "db.rows_read_per_s"),
     ("db\nbusy", "db.busy"),
     ("timer\nmemory", "timer_memory_bytes"),
+    ("restart\nloses", "restart_loss"),
 ];
 
 const NOTHING: &str = "–";

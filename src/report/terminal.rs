@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Width, presets};
 use console::{StyledObject, style};
 
+use super::matrix::Matrix;
 use super::{answer, basis, findings, table};
 use crate::result::{Run, Verdict};
 
@@ -20,8 +21,14 @@ pub fn render(run: &Run) -> String {
         vec![format!("{}: {reason}", coloured(word, word.parse().unwrap_or(Verdict::Inconclusive)).bold())];
     lines.extend(basis::lines(run));
     lines.extend(basis::baseline(run));
-    lines.extend([String::new(), grid(&table::comparison(run))]);
-    let findings = findings::of(run);
+    let mut findings = findings::of(run);
+    match Matrix::of(run) {
+        Some(matrix) => {
+            lines.extend([String::new(), grid(&matrix.table, usize::MAX), String::new(), matrix.key.into()]);
+            findings.retain(|finding| !finding.is_in_matrix);
+        }
+        None => lines.extend([String::new(), grid(&table::comparison(run), 2)]),
+    }
     if !findings.is_empty() {
         lines.push(String::new());
     }
@@ -42,7 +49,7 @@ pub fn render(run: &Run) -> String {
 }
 
 /// Only the labels wrap; a figure is never split.
-fn grid(table: &table::Table) -> String {
+fn grid(table: &table::Table, word_columns: usize) -> String {
     let mut grid = comfy_table::Table::new();
     grid.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     grid.set_header(&table.headings).add_rows(&table.rows);
@@ -53,7 +60,11 @@ fn grid(table: &table::Table) -> String {
         } else {
             ColumnConstraint::ContentWidth
         });
-        column.set_cell_alignment(if index < 2 { CellAlignment::Left } else { CellAlignment::Right });
+        column.set_cell_alignment(if index < word_columns {
+            CellAlignment::Left
+        } else {
+            CellAlignment::Right
+        });
     }
     grid.trim_fmt()
 }

@@ -44,9 +44,15 @@ pub fn metric(name: &str, reading: Reading) -> String {
     match reading {
         Reading::BeyondDrain => "> drain".into(),
         Reading::NoData => "no data".into(),
-        Reading::Value(value) if name.contains("_ms.") && !is_count => milliseconds(value),
+        Reading::Value(value) if (name.contains("_ms.") || name.ends_with("_ms")) && !is_count => {
+            milliseconds(value)
+        }
         Reading::Value(value) if name.ends_with("_bytes") => bytes(value),
-        Reading::Value(value) if name.ends_with("busy") || name == "load.served" => percent(value),
+        Reading::Value(value)
+            if name.ends_with("busy") || ["load.served", "restart_loss"].contains(&name) =>
+        {
+            percent(value)
+        }
         Reading::Value(value) => number(value),
     }
 }

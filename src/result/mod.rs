@@ -24,7 +24,7 @@ pub use violations::{Violation, Violations, Witness};
 
 use crate::names::named_enum;
 pub use crate::ports::EngineKind;
-use crate::scenario::{RowSpec, Scenario, Server, Swept};
+use crate::scenario::{Fault, RowSpec, Scenario, Server, Swept};
 
 pub const FORMAT: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -74,6 +74,7 @@ pub struct Row {
     /// The server that checkout waited on most.
     pub slowest_server: Server,
     pub failed_requests: Vec<FailedRequests>,
+    pub faults: Vec<Outage>,
     pub checks: Vec<Check>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Compared>,
@@ -103,6 +104,7 @@ impl Row {
             figures: Figures::blank(&spec.settings),
             slowest_server: Server::Db,
             failed_requests: Vec::new(),
+            faults: Vec::new(),
             checks: Vec::new(),
             witnesses: Vec::new(),
             settings: spec.settings.clone(),
@@ -166,6 +168,13 @@ figures! {
         /// The part of `violations` on payments aimed at the deadline.
         aimed_violations: Violations,
         unmeasured_violations: Violations,
+        wrongly_cancelled_by: Causes,
+        /// The `close.grace` that would have outlasted every late callback.
+        grace_needed_ms: Option<f64>,
+        /// The longest of any fault's.
+        recovery_ms: Option<f64>,
+        /// The share of waiting unpaid orders that a restart of the closer leaves open for ever.
+        restart_loss: Option<f64>,
         harness_ms: HarnessError,
         cost: Cost,
     }
@@ -178,7 +187,13 @@ figures! {
         paid_late: u64,
         closed: u64,
         refused: u64,
+        refunded: u64,
+        /// Charged, with a callback retry still to come when the run ended.
+        awaiting_callback: u64,
+        set_aside: u64,
     }
+
+    Causes { overwritten: u64, late_callback: u64, lost_callback: u64, early_close: u64 }
 
     Load {
         target_qps: f64,
@@ -205,6 +220,21 @@ figures! {
     HarnessError { dispatch_p99: f64, clock_error: f64 }
 
     Cost { orders: u64, wall_s: f64, cpu_s: f64 }
+}
+
+/// A fault as it happened. Times are from time zero.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outage {
+    pub fault: Fault,
+    pub began_s: f64,
+    pub ended_s: f64,
+    /// When its target answered again.
+    pub back_s: f64,
+    /// From its end until the orders due by `back_s` were closed. `None` if any was lost.
+    pub recovery_ms: Option<f64>,
+    /// Unpaid orders that were waiting during it, and those of them that were never closed.
+    pub exposed: u64,
+    pub lost: u64,
 }
 
 /// Requests that failed with no fault to explain it.

@@ -14,6 +14,8 @@ named_enum! {
         ClosedEarly = "closed_early",
         NeverClosed = "never_closed",
         WrongRelease = "wrong_release",
+MoneyKept = "money_kept",
+DuplicateOrder = "duplicate_order",
     }
 }
 

@@ -3,9 +3,11 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::deployment::Deployment;
 use crate::audit::{Audit, CheckoutState};
+use crate::evidence::{Actor, Event, Plan, Recorder, Step};
 use crate::ports::{OrderId, Process, Runtime};
-use crate::shop::Checkout;
+
 use crate::time::{MS, Micros};
 use crate::workload::{Dispatch, Request};
 
@@ -13,7 +15,8 @@ pub struct Buyers {
     pub runtime: Rc<dyn Runtime>,
     pub process: Process,
     pub audit: Rc<RefCell<Audit>>,
-    pub shop: Rc<Checkout>,
+    pub evidence: Rc<dyn Recorder>,
+    pub deployment: Rc<Deployment>,
 }
 
 impl Buyers {
@@ -25,7 +28,7 @@ impl Buyers {
                 Request::Create(plans) => {
                     self.audit.borrow_mut().dispatched(at, now, plans.len());
                     self.audit.borrow_mut().begin(&plans);
-                    self.shop.create(plans);
+                    self.create(plans);
                 }
                 Request::Pay(ids, planned) => {
                     self.audit.borrow_mut().dispatched(at, now, ids.len());
@@ -36,6 +39,19 @@ impl Buyers {
                 }
             }
         }
+    }
+
+    fn create(&self, plans: Vec<Plan>) {
+        self.deployment.gateway().iter().for_each(|gateway| gateway.open_trades(&plans));
+        match self.deployment.shop() {
+            Some(shop) => shop.create(plans),
+            None => self
+                .find_shop_down(Step::CheckoutFailed, &plans.iter().map(|plan| plan.id).collect::<Vec<_>>()),
+        }
+    }
+
+    fn find_shop_down(&self, step: Step, ids: &[OrderId]) {
+        self.evidence.record(Event { at: self.runtime.now(), actor: Actor::Shop, step }, ids);
     }
 
     /// Pays for the orders that are checked out, and returns those still under way.
@@ -51,8 +67,11 @@ impl Buyers {
             }
         }
         drop(audit);
-        if !ids.is_empty() {
-            self.shop.pay(ids, planned);
+        match (self.deployment.gateway(), self.deployment.shop()) {
+            _ if ids.is_empty() => {}
+            (Some(gateway), _) => gateway.charge(&ids),
+            (None, Some(shop)) => shop.pay(ids, planned),
+            (None, None) => self.find_shop_down(Step::PayFailed, &ids),
         }
         too_soon
     }

@@ -4,6 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::buyers::Buyers;
+use super::deployment::Deployment;
+use super::nemesis::{Cue, Nemesis};
+use super::plan::store_of;
 use super::sampler::Sampler;
 use super::tap::{Tap, Tee};
 use super::{Observer, Phase};
@@ -12,8 +15,7 @@ use crate::evidence::Recorder;
 use crate::ports::{Engine, Process, Result, Role};
 use crate::result::Row;
 use crate::scenario::{RowSpec, Schedule};
-use crate::shop::{Checkout, Closer, Context};
-use crate::strategy::{self, TimerStore};
+use crate::strategy::TimerStore;
 use crate::time::{MS, Micros, SECOND};
 use crate::workload::{Dispatch, Workload};
 
@@ -27,43 +29,39 @@ pub async fn drive(
     tap: Option<Rc<dyn Tap>>,
 ) -> Result<Row> {
     let schedule = Schedule::of(&spec.settings);
-    let definition = strategy::definition(spec.strategy);
-    let strategy = (definition.build)(&spec.settings);
-    let audit = Rc::new(RefCell::new(Audit::new(&spec.settings, definition.store != TimerStore::Table)));
-    let runtime = &engine.runtime;
-    let evidence: Rc<dyn Recorder> = match &tap {
-        Some(tap) => Rc::new(Tee(audit.clone(), tap.clone())),
-        None => audit.clone(),
-    };
-    let context = |role| Context {
-        settings: Rc::new(spec.settings.clone()),
-        runtime: runtime.clone(),
-        network: engine.network.clone(),
-        evidence: evidence.clone(),
-        role,
-        process: Process::new(runtime.clone()),
-    };
+    let (store, runtime) = (store_of(spec), &engine.runtime);
+    let audit = Rc::new(RefCell::new(Audit::new(&spec.settings, store != TimerStore::Table)));
+    let (cue, mut taps) = (Rc::new(Cue::default()), Vec::from_iter(tap.clone()));
+    if !spec.settings.faults.is_empty() {
+        taps.push(cue.clone());
+    }
+    let evidence: Rc<dyn Recorder> = Rc::new(Tee(audit.clone(), taps));
 
-    let shop_context = context(Role::Shop);
-    strategy.prepare(&shop_context).await?;
-    let shop = Checkout::new(shop_context.clone(), strategy.clone().timers(&shop_context));
-    let closer = Closer::new(context(Role::Closer));
-    futures::try_join!(shop.connect(), closer.connect())?;
+    let deployment = Deployment::connect(&engine, spec, evidence.clone()).await?;
     let clock_error = engine.inspector.set_clock(schedule.start - HEAD_START).await?;
     audit.borrow_mut().allow_clock_error(clock_error);
 
     let workload = Rc::new(Workload::new(&spec.settings));
     let (traffic, harness) = (Process::new(runtime.clone()), Process::new(runtime.clone()));
-    let sampler = Sampler::new(&engine, &strategy, definition.store.server());
-    let buyers =
-        Rc::new(Buyers { runtime: runtime.clone(), process: traffic.clone(), audit: audit.clone(), shop });
-    closer.context.process.spawn(strategy::keep_feeding(strategy, closer.clone()));
+    let sampler = Sampler::new(&engine, &deployment, store.server());
+    let buyers = Rc::new(Buyers {
+        runtime: runtime.clone(),
+        process: traffic.clone(),
+        audit: audit.clone(),
+        evidence,
+        deployment: deployment.clone(),
+    });
+    deployment.run_closers();
+    let nemesis = Nemesis::start(&engine, spec, deployment.clone(), audit.clone(), cue);
+    if let Some(gateway) = deployment.gateway() {
+        harness.spawn(gateway.clone().call_back_for_ever(harness.clone(), deployment.clone()));
+    }
     harness.spawn(sampler.clone().every((schedule.nominal_length() / (20_000 * SECOND) + 1) * SECOND));
     traffic.spawn(buyers.clone().send(Dispatch::new(workload.clone())));
 
     let step = (schedule.nominal_length() / 4000).clamp(100 * MS, SECOND);
     let wait_until = async |done: &dyn Fn(Micros) -> bool| {
-        while !observer.is_interrupted() {
+        while !observer.is_interrupted() && !nemesis.has_failed() {
             let now = runtime.now();
             observer.progress(&spec.label, Phase::at(now, &schedule));
             if observer.wants_snapshots() {
@@ -79,16 +77,20 @@ pub async fn drive(
     wait_until(&|now| audit.borrow_mut().has_measured_all(now)).await;
     traffic.kill();
     audit.borrow_mut().end_traffic(runtime.now());
-    let complete = wait_until(&|now| audit.borrow_mut().has_followed_all(now)).await;
+    let last_callback = runtime.now() + schedule.drain;
+    let callbacks_settled =
+        || deployment.gateway().is_none_or(|gateway| gateway.is_quiet_until(last_callback));
+    let complete = wait_until(&|now| audit.borrow_mut().has_followed_all(now) && callbacks_settled()).await;
+    nemesis.heal_all().await?;
     // A close cut off half-way would be held against the strategy.
     let give_up = runtime.now() + schedule.drain;
-    wait_until(&|now| closer.wind_down() || now > give_up).await;
-    for process in [&harness, &closer.context.process, &shop_context.process] {
-        process.kill();
-    }
+    wait_until(&|now| deployment.wind_down() || now > give_up).await;
+    harness.kill();
     let end = runtime.now();
-    runtime.sleep(MS).await;
+    // Before the closers' connections go, and their counters with them.
     sampler.sample().await;
+    Role::ALL.iter().for_each(|&role| deployment.kill(role));
+    runtime.sleep(MS).await;
 
     observer.progress(&spec.label, Phase::Auditing);
     let mut row = Row { partial: !complete, ..Row::new(spec, engine.kind) };
@@ -101,6 +103,6 @@ pub async fn drive(
         tap.iter().for_each(|tap| tap.stored(order));
     };
     engine.inspector.stored_orders(&mut visit).await?;
-    settlement.finish(&sampler.db.borrow(), definition.store.server());
+    settlement.finish(&sampler.db.borrow(), store.server());
     Ok(row)
 }

@@ -10,12 +10,14 @@ use nix::time::ClockId;
 
 use super::drive::drive;
 use super::journal::Journal;
-use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch, schema_of, store_of};
+use super::plan::{schema_of, servers_of, store_of};
+use super::restart::add_restart_loss;
+use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch};
 use crate::live::{self, Endpoint, Session};
 use crate::ports::EngineKind;
 use crate::result::Row;
 use crate::result::stored;
-use crate::scenario::{RowSpec, Scenario, Server};
+use crate::scenario::{FaultKind, RowSpec, Scenario, Server};
 use crate::servers::{self, PrivateServer};
 use crate::strategy::TimerStore;
 
@@ -53,6 +55,7 @@ pub fn run_live(
                 let running = run_row(spec, options, observer, journal.clone(), &mut outcome.servers);
                 let mut row =
                     live::block_on(running).with_context(|| format!("cannot run `{}`", spec.label))?;
+                add_restart_loss(spec, &mut row)?;
                 let number = outcome.rows.len() + 1;
                 match journal.finish(&mut row) {
                     Ok(file) => {
@@ -72,11 +75,26 @@ pub fn run_live(
     Ok(outcome)
 }
 
-fn servers_of(spec: &RowSpec) -> impl Iterator<Item = Server> {
-    [Server::Db].into_iter().chain(store_of(spec).server())
-}
-
 impl LiveOptions {
+    /// Refuses what we would have to do to a server that is not ours.
+    pub fn admit(&self, settings: &Scenario) -> Result<()> {
+        for fault in settings.faults.iter().filter(|fault| fault.kind != FaultKind::Cut) {
+            if let Some(server) = fault.target.server().filter(|server| self.urls.contains_key(server)) {
+                bail!(
+                    "`{fault}` would signal your own {}; use `cut`, or leave out {} for a private one",
+                    server.product(),
+                    server.url_flag()
+                );
+            }
+        }
+        if settings.rabbitmq.memory_limit.is_some() && self.urls.contains_key(&Server::Rabbitmq) {
+            bail!(
+                "rabbitmq.memory_limit would reconfigure your own RabbitMQ; leave out --amqp-url for a private one"
+            );
+        }
+        Ok(())
+    }
+
     /// What is missing for this row, with the remedy. A server that was named must answer.
     async fn obstacle(&self, spec: &RowSpec) -> Result<Option<String>> {
         let needs_plugin = store_of(spec) == TimerStore::RabbitmqPlugin;
@@ -116,7 +134,8 @@ async fn run_row(
 ) -> Result<Row> {
     observer.progress(&spec.label, Phase::Preparing);
     let with_plugin = store_of(spec) == TimerStore::RabbitmqPlugin;
-    let starting = servers_of(spec).map(|server| options.endpoint(server, &spec.settings, with_plugin));
+    let starting =
+        servers_of(spec).into_iter().map(|server| options.endpoint(server, &spec.settings, with_plugin));
     let Some(endpoints) = unless_interrupted(observer, 0, futures::future::try_join_all(starting)).await
     else {
         return Ok(Row::skipped(spec, EngineKind::Live, INTERRUPTED));

@@ -1,10 +1,14 @@
 //! Wires rows to an engine and returns their results.
 
 mod buyers;
+mod deployment;
 mod drive;
 mod journal;
 mod live;
 mod model;
+mod nemesis;
+mod plan;
+mod restart;
 mod sampler;
 mod tap;
 
@@ -15,14 +19,14 @@ use nix::time::{ClockId, clock_gettime};
 
 pub use journal::read_journal;
 pub use live::{LiveOptions, run_live};
-pub use model::{replay, run_model};
+pub use model::{play_unwatched, replay, run_model};
+pub use plan::{plan, servers_of};
 
 use crate::audit::Snapshot;
-use crate::gate;
-use crate::ports::db::Schema;
+
 use crate::result::Row;
-use crate::scenario::{Invalid, RowSpec, Scenario, Schedule};
-use crate::strategy::{self, TimerStore};
+use crate::scenario::Schedule;
+
 use crate::time::Micros;
 
 /// Watches a run, and may stop it.
@@ -77,36 +81,6 @@ pub struct Outcome {
 }
 
 const INTERRUPTED: &str = "the run was interrupted before this row";
-
-/// The scenario's rows, with every name in them checked.
-pub fn plan(scenario: &Scenario) -> Result<Vec<RowSpec>, Invalid> {
-    let rows = scenario.rows(&strategy::names())?;
-    let of_variants = scenario
-        .variant
-        .iter()
-        .enumerate()
-        .map(|(index, variant)| (format!("variant.{index}."), &variant.thresholds));
-    for (prefix, thresholds) in [(String::new(), &scenario.thresholds)].into_iter().chain(of_variants) {
-        for (index, threshold) in thresholds.iter().enumerate() {
-            rows.iter()
-                .try_for_each(|row| gate::check_threshold(&row.settings, threshold))
-                .map_err(|message| Invalid::new(format!("{prefix}thresholds.{index}"), message))?;
-        }
-    }
-    Ok(rows)
-}
-
-fn store_of(spec: &RowSpec) -> TimerStore {
-    strategy::definition(spec.strategy).store
-}
-
-/// Each strategy gets the index it needs and no other.
-fn schema_of(spec: &RowSpec) -> Schema {
-    Schema {
-        history: spec.settings.orders.history,
-        deadline_index: store_of(spec) == TimerStore::Table && spec.settings.scan.index,
-    }
-}
 
 /// Times a row by the wall and by a CPU clock.
 struct Stopwatch {

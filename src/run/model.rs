@@ -9,13 +9,15 @@ use rayon::prelude::*;
 
 use super::Unobserved;
 use super::drive::drive;
+use super::plan::{schema_of, store_of};
+use super::restart::add_restart_loss;
 use super::tap::{Tap, Tracer};
-use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch, schema_of, store_of};
+use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch};
 use crate::evidence::History;
 use crate::model::{self, profile};
 use crate::ports::{EngineKind, OrderId};
 use crate::result::Row;
-use crate::scenario::{RowSpec, Schedule, Server};
+use crate::scenario::{RowSpec, Schedule, Server, Via};
 use crate::strategy;
 
 /// How many rows fit in memory at once.
@@ -54,8 +56,14 @@ fn run_model_row(spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {
             tracer.tell_witnesses(&mut row);
         }
     }
+    add_restart_loss(spec, &mut row)?;
     observer.progress(&spec.label, Phase::Done);
     Ok(row)
+}
+
+/// The figures alone: no progress, and no histories.
+pub fn play_unwatched(spec: &RowSpec) -> Result<Row> {
+    play(spec, &Unobserved, None)
 }
 
 fn play(spec: &RowSpec, observer: &dyn Observer, tap: Option<Rc<dyn Tap>>) -> Result<Row> {
@@ -101,7 +109,14 @@ fn memory_needed(spec: &RowSpec) -> u64 {
         Some(Server::Redis) => 14.0 * all + 45.0 * waiting + 30.0 * f64::from(settings.redis.other_keys),
         _ => 10.0 * all + 28.0 * waiting,
     };
-    bytes as u64 + (32 << 20)
+    let extras = [
+        (settings.payment.via == Via::Gateway, 14.0 * all),
+        (settings.db.replica_lag.0 > 0, 10.0 * all),
+        (settings.orders.dedupe.uses_redis(), 12.0 * all),
+        (settings.payment.cancel_timer, 12.0 * waiting),
+        (!settings.faults.is_empty(), 40.0 * waiting),
+    ];
+    (bytes + extras.iter().filter(|extra| extra.0).map(|extra| extra.1).sum::<f64>()) as u64 + (32 << 20)
 }
 
 fn available_memory() -> Result<u64> {

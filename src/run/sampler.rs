@@ -3,25 +3,26 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use super::deployment::Deployment;
 use crate::audit::DbSamples;
 use crate::ports::Engine;
 use crate::scenario::Server;
-use crate::strategy::Strategy;
+
 use crate::time::{Micros, round_up};
 
 pub struct Sampler {
     engine: Engine,
-    strategy: Rc<dyn Strategy>,
+    deployment: Rc<Deployment>,
     timer_server: Option<Server>,
     pub db: RefCell<DbSamples>,
     pub peak_timer_memory: Cell<Option<u64>>,
 }
 
 impl Sampler {
-    pub fn new(engine: &Engine, strategy: &Rc<dyn Strategy>, timer_server: Option<Server>) -> Rc<Self> {
+    pub fn new(engine: &Engine, deployment: &Rc<Deployment>, timer_server: Option<Server>) -> Rc<Self> {
         Rc::new(Self {
             engine: engine.clone(),
-            strategy: strategy.clone(),
+            deployment: deployment.clone(),
             timer_server,
             db: RefCell::default(),
             peak_timer_memory: Cell::new(None),
@@ -44,7 +45,7 @@ impl Sampler {
         }
         let memory = match self.timer_server {
             Some(server) => inspector.timer_memory(server).await,
-            None => Some(self.strategy.memory_bytes()),
+            None => Some(self.deployment.timer_memory()),
         };
         self.peak_timer_memory.update(|peak| peak.max(memory));
     }

@@ -21,13 +21,13 @@ pub trait Tap {
     fn stored(&self, order: StoredOrder);
 }
 
-/// Gives the evidence to the audit and to a tap.
-pub struct Tee(pub Rc<RefCell<Audit>>, pub Rc<dyn Tap>);
+/// Gives the evidence to the audit and to each tap.
+pub struct Tee(pub Rc<RefCell<Audit>>, pub Vec<Rc<dyn Tap>>);
 
 impl Recorder for Tee {
     fn record(&self, event: Event, orders: &[OrderId]) {
         self.0.record(event, orders);
-        self.1.step(event, orders);
+        self.1.iter().for_each(|tap| tap.step(event, orders));
     }
 
     fn payments_answered(&self, at: Micros, planned: &[Micros]) {

@@ -53,6 +53,7 @@ impl Scenario {
     fn traffic(&self) -> Self {
         let mut traffic = Self { seed: self.seed, load: self.load.clone(), ..Self::default() };
         traffic.orders.timeout = self.orders.timeout.clone();
+        traffic.orders.repeat_share = self.orders.repeat_share;
         traffic.payment.never = self.payment.never;
         traffic.payment.delay = self.payment.delay.clone();
         traffic.payment.near_deadline = self.payment.near_deadline.clone();

@@ -7,7 +7,7 @@ use crate::time::{DAY, MS, Micros, SECOND, to_seconds};
 
 const FASTEST: f64 = 1e6;
 const MOST_ORDERS: f64 = 3e9;
-const MOST_TIMEOUTS: usize = 64;
+pub const MOST_TIMEOUTS: usize = 64;
 
 fn require(holds: bool, key: &str, message: impl Into<String>) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid::new(key, message)) }
@@ -31,7 +31,9 @@ impl Scenario {
     pub fn check_limits(&self) -> Result<(), Invalid> {
         self.check_traffic()?;
         self.check_design()?;
+        self.check_gateway()?;
         let schedule = Schedule::of(self);
+        self.check_faults(&schedule)?;
         let length = schedule.horizon - schedule.start;
         require(
             length <= 400 * DAY,
@@ -46,7 +48,7 @@ impl Scenario {
     /// How many orders to expect in a run of this length, at most.
     pub fn orders_within(&self, length: Micros) -> f64 {
         let bursts = self.load.bursts.iter().map(|burst| burst.qps * to_seconds(burst.length.0));
-        self.load.qps * to_seconds(length) + bursts.sum::<f64>()
+        (self.load.qps * to_seconds(length) + bursts.sum::<f64>()) * (1.0 + self.orders.repeat_share.0)
     }
 
     fn check_traffic(&self) -> Result<(), Invalid> {
@@ -86,7 +88,45 @@ impl Scenario {
         check_delay("payment.delay", &self.payment.delay, Schedule::of(self).shortest())
     }
 
+    fn check_faults(&self, schedule: &Schedule) -> Result<(), Invalid> {
+        require(self.faults.len() <= 100, "faults", "past the limit of 100 faults")?;
+        for (index, fault) in self.faults.iter().enumerate() {
+            let (key, start, end) = (format!("faults.{index}"), fault.start(schedule), schedule.due().end);
+            require(
+                start < end,
+                &key,
+                format!("`{fault}` starts after the run's end, the last measured deadline at {}", Span(end)),
+            )?;
+            require(start >= schedule.start, &key, format!("`{fault}` starts before the traffic does"))?;
+            timer(&key, fault.length)?;
+        }
+        Ok(())
+    }
+
+    fn check_gateway(&self) -> Result<(), Invalid> {
+        let gateway = &self.gateway;
+        require(gateway.retries.len() <= 100, "gateway.retries", "past the limit of 100 retries")?;
+        between("gateway.latency", gateway.latency, Span(0), Span(60 * SECOND))?;
+        check_delay("gateway.callback_delay", &gateway.callback_delay, Schedule::of(self).shortest())
+    }
+
     fn check_design(&self) -> Result<(), Invalid> {
+        let close = &self.close;
+        between("close.instances", close.instances, 1, 64)?;
+        require(
+            close.instances * close.workers.min(1024) <= 1024,
+            "close.instances",
+            "past the limit of 1,024 workers in all",
+        )?;
+        for (key, shift) in [("close.grace", close.grace.0), ("close.clock_offset", close.clock_offset.0)] {
+            require(shift % MS == 0, key, "must be a whole number of milliseconds")?;
+        }
+        close.backstop.map_or(Ok(()), |interval| timer("close.backstop", interval))?;
+        require(
+            self.db.replica_lag.0 < Schedule::of(self).shortest(),
+            "db.replica_lag",
+            "must be less than the shortest timeout",
+        )?;
         between("close.batch", self.close.batch, 1, 100_000)?;
         between("close.workers", self.close.workers, 1, 256)?;
         between("close.work", self.close.work, Span(0), Span(60 * SECOND))?;

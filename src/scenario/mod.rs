@@ -3,6 +3,7 @@
 pub mod builtin;
 mod design;
 mod difference;
+mod fault;
 mod layers;
 mod limits;
 mod rows;
@@ -15,13 +16,15 @@ mod units;
 use serde::{Deserialize, Serialize};
 
 pub use design::*;
+pub use fault::{Fault, FaultKind, Role, Target};
 pub use layers::{Invalid, Layer, Layers};
+pub use limits::MOST_TIMEOUTS;
 pub use rows::{RowSpec, Variant};
 pub use schedule::Schedule;
 pub use sweep::Swept;
 pub use threshold::{Comparison, Threshold};
 pub use traffic::*;
-pub use units::{Offset, Share, Span, parse_number, plain_text};
+pub use units::{Bytes, Offset, Share, Span, parse_number, plain_text};
 
 use crate::names::named_enum;
 
@@ -52,11 +55,16 @@ section! {
         seed: u64 = 1,
         strategies: Vec<String> = vec!["all".into()],
         thresholds: Vec<Threshold> = Vec::new(),
+        faults: Vec<Fault> = Vec::new(),
         load: Load = Load::default(),
         orders: Orders = Orders::default(),
         payment: Payment = Payment::default(),
+        gateway: Gateway = Gateway::default(),
         close: Close = Close::default(),
+        db: Db = Db::default(),
         scan: Scan = Scan::default(),
+        #[serde(rename = "delay-queue", alias = "delay_queue")]
+        delay_queue: DelayQueue = DelayQueue::default(),
         redis: Redis = Redis::default(),
         rabbitmq: Rabbitmq = Rabbitmq::default(),
         dlx: Dlx = Dlx::default(),

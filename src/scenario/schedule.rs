@@ -5,6 +5,8 @@ use std::ops::Range;
 use super::Scenario;
 use crate::time::{MS, Micros, SECOND, round_up};
 
+const LONGEST_RESTART: Micros = 120 * SECOND;
+
 #[derive(Clone, Debug)]
 pub struct Schedule {
     /// When traffic starts: the warm-up, negated.
@@ -25,16 +27,22 @@ impl Schedule {
         let mut timeouts: Vec<Micros> = steady.chain(bursts).map(|span| span.0).collect();
         timeouts.sort_unstable();
         timeouts.dedup();
-        let longest = timeouts.last().copied().unwrap_or(0);
-        let three_scans = 3 * scenario.scan.interval.0;
-        let drain = load.drain.map_or((2 * longest).max(three_scans).max(15 * SECOND), |span| span.0);
-        Self {
+        let longest = timeouts[timeouts.len() - 1];
+        let three_scans = 3 * scenario.scan.interval.max(scenario.close.backstop.unwrap_or_default()).0;
+        let auto_drain = (2 * longest).max(three_scans).max(15 * SECOND) + scenario.timer_shift().max(0);
+        let mut schedule = Self {
             start: -load.warmup.map_or(round_up(longest * 2 / 3, MS), |span| span.0),
             duration: load.duration.0,
-            drain,
+            drain: load.drain.map_or(auto_drain, |span| span.0),
             timeouts,
-            horizon: load.duration.0 + longest + drain.max(three_scans) + 2 * SECOND,
-        }
+            horizon: 0,
+        };
+        // Faults on one target take turns, so their lengths may add up.
+        let last_fault = scenario.faults.iter().map(|fault| fault.start(&schedule)).max();
+        let outages: Micros = scenario.faults.iter().map(|fault| fault.length.0 + LONGEST_RESTART).sum();
+        let healed = last_fault.unwrap_or(0) + outages;
+        schedule.horizon = schedule.due().end.max(healed) + schedule.drain.max(three_scans) + 2 * SECOND;
+        schedule
     }
 
     pub fn shortest(&self) -> Micros {

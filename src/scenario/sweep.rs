@@ -76,6 +76,15 @@ impl Scenario {
             if combinations.len() * values.len() > MOST_ROWS {
                 return Err(invalid(format!("past the limit of {MOST_ROWS} rows")));
             }
+            // A lone fault stands for a list of one.
+            let listed = |value: &Value| {
+                if key == "faults" && value.is_str() {
+                    Value::Array(vec![value.clone()])
+                } else {
+                    value.clone()
+                }
+            };
+            let values: Vec<Value> = values.iter().map(listed).collect();
             let texts: Vec<String> = values.iter().map(plain_text).collect();
             if let Some(index) = (1..texts.len()).find(|&index| texts[..index].contains(&texts[index])) {
                 return Err(invalid(format!("`{key}` has the value {} twice", texts[index])));

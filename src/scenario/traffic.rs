@@ -50,7 +50,38 @@ section! {
         #[serde(deserialize_with = "units::count")]
         history: u32 = 0,
         coupon_share: Share = Share(0.2),
+        repeat_share: Share = Share(0.0),
+        dedupe: Dedupe = Dedupe::UniqueKey,
+        handoff: Handoff = Handoff::AfterCommit,
     }
+}
+
+named_enum! {
+    Dedupe as "way to dedupe" {
+        UniqueKey = "unique-key",
+        CheckThenSet = "check-then-set",
+        SetIfAbsent = "set-if-absent",
+        None = "none",
+    }
+}
+
+impl Dedupe {
+    pub fn uses_redis(self) -> bool {
+        matches!(self, Self::CheckThenSet | Self::SetIfAbsent)
+    }
+}
+
+named_enum! {
+    Handoff as "hand-off" {
+        AfterCommit = "after-commit",
+        BeforeCommit = "before-commit",
+        Compensate = "compensate",
+        Outbox = "outbox",
+    }
+}
+
+named_enum! {
+    Via as "way to pay" { Direct = "direct", Gateway = "gateway" }
 }
 
 /// One timeout, or a weighted mix.
@@ -114,6 +145,8 @@ section! {
         never: Share = Share(0.14),
         delay: Delay = Delay::Typical {},
         near_deadline: NearDeadline = NearDeadline::default(),
+        via: Via = Via::Direct,
+        cancel_timer: bool = false,
     }
 }
 

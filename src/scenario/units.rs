@@ -78,6 +78,10 @@ impl fmt::Display for Span {
 pub fn plain_text(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
+        Value::Array(list) if list.is_empty() => "none".into(),
+        Value::Array(list) if list.iter().all(Value::is_str) => {
+            list.iter().map(plain_text).collect::<Vec<_>>().join("; ")
+        }
         other => other.to_string(),
     }
 }
@@ -101,7 +105,32 @@ macro_rules! as_text {
     )+};
 }
 pub(super) use as_text;
-as_text!(Offset, Span);
+as_text!(Offset, Span, Bytes);
+
+/// A size, such as `"4GiB"`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "String")]
+pub struct Bytes(pub u64);
+
+impl FromStr for Bytes {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().parse::<bytesize::ByteSize>() {
+            Ok(size) if text.trim().parse::<f64>().is_err() => Ok(Self(size.as_u64())),
+            _ => Err(format!("`{text}` is not a size with its unit, such as \"4GiB\"")),
+        }
+    }
+}
+
+impl fmt::Display for Bytes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let units = [("GiB", 1 << 30), ("MiB", 1 << 20), ("MB", 1_000_000)];
+        let (unit, size) =
+            units.into_iter().find(|&(_, size)| self.0.is_multiple_of(size)).unwrap_or(("B", 1));
+        write!(formatter, "{}{unit}", self.0 / size)
+    }
+}
 
 /// Declares a module for `#[serde(with)]` that writes `None` as a word.
 macro_rules! none_as {
@@ -133,6 +162,8 @@ macro_rules! none_as {
     };
 }
 none_as!(or_auto, "auto");
+none_as!(or_never, "never");
+none_as!(or_off, "off");
 
 /// A finite number, also as `10k`, `1.5M`, `10_000` or `14%`.
 pub fn parse_number(text: &str) -> Result<f64, String> {

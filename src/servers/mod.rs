@@ -4,18 +4,22 @@ mod find;
 mod postgres;
 mod rabbitmq;
 mod redis;
+mod relay;
 mod sandbox;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
-use nix::sys::signal::Signal;
+use anyhow::{Context, Result, anyhow, bail};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use rand::distr::{Alphanumeric, SampleString};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 pub use find::{NotInstalled, find};
 pub use rabbitmq::{PLUGIN_REMEDY, check_plugin};
+pub use relay::Relay;
 
 use crate::scenario::{Scenario, Server};
 use sandbox::Sandbox;
@@ -25,6 +29,7 @@ pub struct PrivateServer {
     /// Holds the password.
     pub url: String,
     pub pid: u32,
+    command: Command,
     sandbox: Sandbox,
 }
 
@@ -49,13 +54,55 @@ impl PrivateServer {
                 "postgres?sslmode=disable",
             ),
             Server::Redis => (redis::configure(&program, &sandbox, &access, settings)?, "redis://", "0"),
-            Server::Rabbitmq => {
-                (rabbitmq::configure(&program, &mut sandbox, &access, plugin)?, "amqp://simulate", "%2f")
-            }
+            Server::Rabbitmq => (
+                rabbitmq::configure(&program, &mut sandbox, &access, settings, plugin)?,
+                "amqp://simulate",
+                "%2f",
+            ),
         };
         let pid = sandbox.spawn(&mut command)?.id();
         let url = format!("{scheme_and_user}:{}@127.0.0.1:{}/{path}", access.password, access.port);
-        Ok(Self { server, url, pid, sandbox })
+        Ok(Self { server, url, pid, command, sandbox })
+    }
+
+    pub fn crash(&mut self) -> Result<()> {
+        self.signal_all(Signal::SIGKILL)?;
+        self.sandbox.newest().context("no process")?.wait()?;
+        Ok(())
+    }
+
+    pub fn restart(&mut self) -> Result<()> {
+        self.pid = self.sandbox.spawn(&mut self.command)?.id();
+        Ok(())
+    }
+
+    pub fn set_paused(&mut self, paused: bool) -> Result<()> {
+        self.signal_all(if paused { Signal::SIGSTOP } else { Signal::SIGCONT })
+    }
+
+    /// Signals the server and its descendants, since PostgreSQL's leave its process group.
+    fn signal_all(&mut self, signal: Signal) -> Result<()> {
+        self.check_running()?;
+        let send = |pid: u32, signal| kill(Pid::from_raw(pid as i32), signal);
+        // So that it starts no child while they are being listed.
+        send(self.pid, Signal::SIGSTOP)?;
+        let mut system = System::new().map_err(|error| anyhow!("cannot list processes: {error}"))?;
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::All,
+            true,
+            ProcessRefreshKind::nothing().without_tasks(),
+        );
+        let mut family = vec![self.pid];
+        while let Some(parent) = family.pop() {
+            let children = system
+                .processes()
+                .values()
+                .filter(|process| process.parent().is_some_and(|pid| pid.as_u32() == parent));
+            family.extend(children.map(|child| child.pid().as_u32()));
+            // A child may have ended since.
+            send(parent, signal).ok();
+        }
+        Ok(())
     }
 
     pub fn check_running(&mut self) -> Result<()> {

@@ -47,7 +47,7 @@ pub fn configure(
     command.env_clear().env("LC_ALL", "C").args(["-D", "data"]);
     for setting in [
         &format!("port={}", access.port),
-        &format!("max_connections={}", 100 + 2 * settings.close.workers),
+        &format!("max_connections={}", 100 + 2 * settings.close.workers * settings.close.instances),
         "listen_addresses=127.0.0.1",
         "unix_socket_directories=",
         "shared_preload_libraries=pg_stat_statements",

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::find::search_path;
 use super::{Access, Sandbox, free_port};
+use crate::scenario::Scenario;
 
 const PLUGIN: &str = "rabbitmq_delayed_message_exchange";
 
@@ -32,6 +33,7 @@ pub fn configure(
     program: &Path,
     sandbox: &mut Sandbox,
     access: &Access,
+    settings: &Scenario,
     plugin: Option<&Path>,
 ) -> Result<Command> {
     let folder = sandbox.folder().to_owned();
@@ -40,7 +42,11 @@ pub fn configure(
     let config = format!(
         "listeners.tcp.default = 127.0.0.1:{port}\ndefault_user = simulate\ndefault_pass = {password}\nlog.console.level = warning\n"
     );
-    fs::write(folder.join("rabbitmq.conf"), config)?;
+    let limit = settings
+        .rabbitmq
+        .memory_limit
+        .map(|limit| format!("vm_memory_high_watermark.absolute = {}\n", limit.0));
+    fs::write(folder.join("rabbitmq.conf"), config + &limit.unwrap_or_default())?;
     fs::write(folder.join("enabled_plugins"), format!("[{}].", plugin.map_or("", |_| PLUGIN)))?;
     let extra_plugins = folder.join("plugins");
     fs::create_dir(&extra_plugins)?;

@@ -60,8 +60,9 @@ impl Sandbox {
     pub fn spawn(&mut self, command: &mut Command) -> Result<&mut Child> {
         let log = File::options().create(true).append(true).open(self.folder.join("log"))?;
         command.current_dir(&self.folder).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        // A command that is started again has this hook twice, and the second call fails.
         // SAFETY: `setsid` is async-signal-safe and touches no memory.
-        unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+        unsafe { command.pre_exec(|| nix::unistd::setsid().map(drop).or(Ok(()))) };
         let child =
             command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
         self.children.retain_mut(|child| matches!(child.try_wait(), Ok(None)));

@@ -1,17 +1,13 @@
-//! The buyer's side of the shop: creating an order and paying for it.
+//! The buyer's side of the shop: what creating an order and paying for it share.
 
-use std::pin::pin;
 use std::rc::Rc;
 
-use futures::future::{Either, select};
 use tokio::sync::Semaphore;
 
 use super::pool::{Lease, Pool};
-use super::{Backoff, Context, Timer, Timers};
-use crate::evidence::Plan;
+use super::{Backoff, Context, Link, Timers};
 use crate::evidence::{Actor, Step};
-use crate::ports::db::NewOrder;
-use crate::ports::{OrderId, Result};
+use crate::ports::{OrderId, Result, redis};
 use crate::scenario::Schedule;
 use crate::time::Micros;
 
@@ -20,10 +16,11 @@ const CONNECTIONS: u32 = 4;
 const CONCURRENT_CREATES: usize = 1024;
 
 pub struct Checkout {
-    context: Context,
+    pub context: Context,
+    pub(super) handlers: Semaphore,
+    pub(super) timers: Option<Rc<dyn Timers>>,
+    pub(super) request_keys: Link<dyn redis::Connection>,
     pool: Rc<Pool>,
-    handlers: Semaphore,
-    timers: Option<Rc<dyn Timers>>,
     patience: Micros,
 }
 
@@ -33,6 +30,7 @@ impl Checkout {
             pool: Pool::new(&context, CONNECTIONS),
             handlers: Semaphore::new(CONCURRENT_CREATES),
             timers,
+            request_keys: Link::default(),
             patience: Schedule::of(&context.settings).patience(),
             context,
         })
@@ -46,63 +44,18 @@ impl Checkout {
         }
     }
 
-    /// Takes the request and returns at once, as the load is open-loop.
-    pub fn create(self: &Rc<Self>, plans: Vec<Plan>) {
-        let shop = self.clone();
-        let ids = plans.iter().map(|plan| plan.id).collect();
-        let mut reply = self.reply(ids, Step::CheckoutFailed);
-        self.context.process.spawn(async move {
-            if shop.check_out(&plans, &reply.ids).await.is_some() {
-                reply.told(Step::CheckedOut);
-            }
-        });
+    /// When the sender of a request that arrives now gives up.
+    pub(super) fn give_up(&self) -> Micros {
+        self.context.now() + self.patience
     }
 
-    pub fn pay(self: &Rc<Self>, ids: Vec<OrderId>, planned: Vec<Micros>) {
-        let shop = self.clone();
-        let mut reply = self.reply(ids, Step::PayFailed);
-        self.context.process.spawn(async move {
-            let give_up = shop.context.now() + shop.patience;
-            let Some(mut lease) = shop.connection_by(give_up).await else { return };
-            shop.record(Step::PaySent, &reply.ids);
-            reply.told(Step::PayUnknown);
-            match lease.run(async |db| db.pay(&reply.ids).await).await {
-                Ok(mut accepted) => {
-                    shop.record(Step::PayAccepted, &accepted);
-                    shop.context.evidence.payments_answered(shop.context.now(), &planned);
-                    remove_all(&mut reply.ids, &mut accepted);
-                    reply.told(Step::PayRefused);
-                }
-                Err(error) => shop.context.note_failure(&error),
-            }
-        });
+    /// The wait's outcome, unless the sender gives up first.
+    pub(super) async fn by<T>(&self, give_up: Micros, wait: impl Future<Output = T>) -> Option<T> {
+        let outcome = self.context.runtime.by(give_up, wait).await;
+        outcome.filter(|_| self.context.now() <= give_up)
     }
 
-    async fn check_out(&self, plans: &[Plan], ids: &[OrderId]) -> Option<()> {
-        let give_up = self.context.now() + self.patience;
-        let _handler = self.by(give_up, self.handlers.acquire()).await?;
-        let mut lease = self.connection_by(give_up).await?;
-        let order = |plan: &Plan| NewOrder { id: plan.id, deadline: plan.deadline, coupon: plan.coupon };
-        let orders: Vec<NewOrder> = plans.iter().map(order).collect();
-        self.record(Step::InsertSent, ids);
-        self.context.persist(async || lease.run(async |db| db.insert(&orders).await).await).await;
-        drop(lease);
-        self.record(Step::Inserted, ids);
-
-        if let Some(strategy) = &self.timers {
-            let timer = |plan: &Plan| Timer {
-                id: plan.id,
-                deadline: plan.deadline,
-                timeout: plan.deadline - plan.created,
-            };
-            let timers: Vec<Timer> = plans.iter().map(timer).collect();
-            self.context.persist(async || strategy.arm(&timers).await).await;
-            self.record(Step::Armed, ids);
-        }
-        Some(())
-    }
-
-    async fn connection_by(&self, give_up: Micros) -> Option<Lease> {
+    pub(super) async fn connection_by(&self, give_up: Micros) -> Option<Lease> {
         let mut lease = self.by(give_up, self.pool.lease()).await?;
         let mut backoff = Backoff::default();
         while let Err(error) = lease.connect().await {
@@ -111,34 +64,39 @@ impl Checkout {
         Some(lease)
     }
 
-    /// The wait's outcome, unless the buyer gives up first.
-    async fn by<T>(&self, give_up: Micros, wait: impl Future<Output = T>) -> Option<T> {
-        let timeout = async { self.context.runtime.sleep_until(give_up).await };
-        match select(pin!(wait), pin!(timeout)).await {
-            Either::Left((value, _)) => Some(value),
-            Either::Right(_) => None,
-        }
+    pub(super) async fn connection(&self) -> Lease {
+        self.pool.lease().await
     }
 
-    fn record(&self, step: Step, ids: &[OrderId]) {
+    pub(super) fn record(&self, step: Step, ids: &[OrderId]) {
         self.context.record(Actor::Shop, step, ids);
     }
 
-    fn reply(self: &Rc<Self>, ids: Vec<OrderId>, unanswered: Step) -> Reply {
+    pub(super) fn reply(self: &Rc<Self>, ids: Vec<OrderId>, unanswered: Step) -> Reply {
         Reply { shop: self.clone(), ids, outcome: unanswered }
     }
 }
 
 /// What the buyers learn. It is recorded on drop, so a request that dies still has an outcome.
-struct Reply {
+pub struct Reply {
     shop: Rc<Checkout>,
-    ids: Vec<OrderId>,
+    pub ids: Vec<OrderId>,
     outcome: Step,
 }
 
 impl Reply {
-    fn told(&mut self, outcome: Step) {
+    pub fn told(&mut self, outcome: Step) {
         self.outcome = outcome;
+    }
+
+    /// Answers some of the buyers now.
+    pub fn answer(&mut self, outcome: Step, mut ids: Vec<OrderId>) {
+        self.shop.record(outcome, &ids);
+        match ids.len() {
+            0 => {}
+            all if all == self.ids.len() => self.ids.clear(),
+            _ => super::remove_all(&mut self.ids, &mut ids),
+        }
     }
 }
 
@@ -146,12 +104,4 @@ impl Drop for Reply {
     fn drop(&mut self) {
         self.shop.record(self.outcome, &self.ids);
     }
-}
-
-fn remove_all(ids: &mut Vec<OrderId>, removed: &mut [OrderId]) {
-    if removed.len() == ids.len() {
-        return ids.clear();
-    }
-    removed.sort_unstable();
-    ids.retain(|id| removed.binary_search(id).is_err());
 }

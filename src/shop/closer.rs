@@ -1,30 +1,45 @@
-//! Closing the orders that a strategy hands over, under the scenario's guard.
+//! One instance of the closer: its workers, and what it does with orders that did not close.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use super::Context;
+use rustc_hash::FxHashSet;
+
+use super::attempt::{Attempt, Leftovers};
 use super::pool::{Lease, Pool};
+use super::{Context, Timer, Timers};
 use crate::evidence::{Actor, Step};
-use crate::ports::db::{Condition, Connection, Order, Search, Status};
+use crate::ports::db::{Order, Search};
 use crate::ports::{OrderId, Result};
-use crate::scenario::Guard;
-use crate::time::Micros;
+use crate::scenario::OnError;
+use crate::time::{MS, Micros, SECOND};
+
+/// Before each retry of a close that failed. After the last, the order is set aside.
+const RETRY_WAITS: [Micros; 3] = [SECOND, 2 * SECOND, 4 * SECOND];
 
 pub struct Closer {
     pub context: Context,
+    /// Numbered from 0.
+    pub instance: u32,
+    pub timers: Option<Rc<dyn Timers>>,
     pool: Rc<Pool>,
     closing: Cell<u32>,
     stopping: Cell<bool>,
+    /// Being retried or given up on, so not taken again.
+    set_aside: RefCell<FxHashSet<OrderId>>,
 }
 
 impl Closer {
-    pub fn new(context: Context) -> Rc<Self> {
+    pub fn new(context: Context, instance: u32, timers: Option<Rc<dyn Timers>>) -> Rc<Self> {
         Rc::new(Self {
             pool: Pool::new(&context, context.settings.close.workers),
             context,
+            instance,
+            timers,
             closing: Cell::new(0),
             stopping: Cell::new(false),
+            set_aside: RefCell::default(),
         })
     }
 
@@ -47,6 +62,58 @@ impl Closer {
         self.stopping.set(true);
         self.closing.get() == 0
     }
+
+    pub fn wants(&self, id: &OrderId) -> bool {
+        !self.set_aside.borrow().contains(id)
+    }
+
+    async fn unless_stopping<T>(&self, work: impl Future<Output = T>) -> T {
+        if self.stopping.get() {
+            return std::future::pending().await;
+        }
+        self.closing.update(|count| count + 1);
+        let value = work.await;
+        self.closing.update(|count| count - 1);
+        value
+    }
+
+    /// Breaks if a failure is to end the whole pass.
+    async fn deal_with(self: &Rc<Self>, actor: Actor, mut left: Leftovers) -> ControlFlow<()> {
+        let (context, mut flow) = (&self.context, ControlFlow::Continue(()));
+        match context.settings.close.on_error {
+            _ if left.failed.is_empty() => {}
+            OnError::Retry => {
+                self.set_aside.borrow_mut().extend(&left.failed);
+                context.process.spawn(self.clone().retry(actor, left.failed));
+            }
+            OnError::Requeue => {
+                left.early.extend(left.failed.iter().map(|&id| Timer { id, due: context.now() + MS }))
+            }
+            OnError::Drop => context.record(actor, Step::Dropped, &left.failed),
+            OnError::Abort => {
+                context.record(actor, Step::Dropped, &[left.failed, left.untried].concat());
+                flow = ControlFlow::Break(());
+            }
+        }
+        // With no timers, the next scan finds them.
+        if let Some(timers) = self.timers.as_ref().filter(|_| !left.early.is_empty()) {
+            context.persist(async || timers.arm(&left.early).await).await;
+            context.record(
+                actor,
+                Step::PutBack,
+                &left.early.iter().map(|timer| timer.id).collect::<Vec<_>>(),
+            );
+        }
+        flow
+    }
+
+    async fn retry(self: Rc<Self>, actor: Actor, mut ids: Vec<OrderId>) {
+        for wait in RETRY_WAITS {
+            self.context.runtime.sleep(wait).await;
+            ids = self.worker().await.attempt(&ids).await.failed;
+        }
+        self.context.record(actor, Step::SetAside, &ids);
+    }
 }
 
 pub struct Worker {
@@ -55,78 +122,52 @@ pub struct Worker {
 }
 
 impl Worker {
+    fn actor(&self) -> Actor {
+        Actor::Worker(self.closer.instance * self.closer.context.settings.close.workers + self.lease.number())
+    }
+
     pub async fn search(&mut self, search: Search) -> Vec<Order> {
-        let attempt = async || self.lease.run(async |db| db.search(search).await).await;
-        self.closer.context.persist(attempt).await
+        let context = &self.closer.context;
+        let mut page =
+            context.persist(async || self.lease.run(async |db| db.search(search).await).await).await;
+        context.replica.age_page(search, &mut page, context.now());
+        page
     }
 
     /// Closes in the background.
     pub fn start(self, ids: Vec<OrderId>) {
         let process = self.closer.context.process.clone();
-        process.spawn(async move { self.close(&ids).await });
+        process.spawn(async move {
+            let _ = self.close(&ids).await;
+        });
     }
 
-    pub async fn close(mut self, ids: &[OrderId]) {
-        let closer = &self.closer;
-        if closer.stopping.get() {
-            return std::future::pending().await;
-        }
-        let attempt = Attempt { context: &closer.context, actor: Actor::Worker(self.lease.number()) };
-        closer.closing.update(|count| count + 1);
-        attempt.record(Step::Fired, ids);
-        closer.context.persist(async || self.lease.run(async |db| attempt.close(db, ids).await).await).await;
-        attempt.record(Step::Handled, ids);
-        closer.closing.update(|count| count - 1);
+    pub async fn close(mut self, ids: &[OrderId]) -> ControlFlow<()> {
+        let actor = self.actor();
+        self.closer.context.record(actor, Step::Fired, ids);
+        let left = self.attempt(ids).await;
+        let flow = self.closer.deal_with(actor, left).await;
+        self.closer.context.record(actor, Step::Handled, ids);
+        flow
     }
-}
 
-struct Attempt<'a> {
-    context: &'a Context,
-    actor: Actor,
-}
-
-impl Attempt<'_> {
-    async fn close(&self, db: &mut dyn Connection, ids: &[OrderId]) -> Result<()> {
-        let close = &self.context.settings.close;
-        let (looks_first, condition) = match close.guard {
-            // Work is only worth doing for an order that is still unpaid.
-            Guard::Cas => (close.work.0 > 0, Condition::Is(Status::Unpaid)),
-            Guard::CheckThenAct => (true, Condition::Always),
-            Guard::None => (false, Condition::Always),
+    /// Finds a page with `SKIP LOCKED` and closes it.
+    pub async fn claim(mut self, search: Search) -> ControlFlow<(), Vec<Order>> {
+        let (actor, closer) = (self.actor(), &self.closer);
+        let context = &closer.context;
+        let once = async || {
+            self.lease
+                .run(async |db| Attempt::new(context, actor, db).claim(search, |id| closer.wants(id)).await)
+                .await
         };
-        let unpaid;
-        let targets = if looks_first {
-            unpaid = self.unpaid_among(db, ids).await?;
-            &unpaid
-        } else {
-            ids
-        };
-        if targets.is_empty() {
-            return Ok(());
-        }
-        if close.work.0 > 0 {
-            self.context.runtime.sleep(close.work.0 * targets.len() as Micros).await;
-        }
-        self.record(Step::CloseSent, targets);
-        let closed = db.close(targets, condition).await?;
-        self.record(Step::Closed, &closed);
-        Ok(())
+        let (page, left) = closer.unless_stopping(context.persist(once)).await;
+        closer.deal_with(actor, left).await.map_continue(|()| page)
     }
 
-    async fn unpaid_among(&self, db: &mut dyn Connection, ids: &[OrderId]) -> Result<Vec<OrderId>> {
-        let (mut unpaid, mut finished) = (Vec::new(), Vec::new());
-        for order in db.read(ids).await? {
-            match order.status {
-                Status::Unpaid => unpaid.push(order.id),
-                Status::Paid | Status::Closed => finished.push(order.id),
-            }
-        }
-        self.record(Step::ReadUnpaid, &unpaid);
-        self.record(Step::ReadFinished, &finished);
-        Ok(unpaid)
-    }
-
-    fn record(&self, step: Step, ids: &[OrderId]) {
-        self.context.record(self.actor, step, ids);
+    async fn attempt(&mut self, ids: &[OrderId]) -> Leftovers {
+        let (actor, context) = (self.actor(), &self.closer.context);
+        let once =
+            async || self.lease.run(async |db| Attempt::new(context, actor, db).close(ids).await).await;
+        self.closer.unless_stopping(context.persist(once)).await
     }
 }

@@ -1,5 +1,7 @@
 //! What the shop and its closer are given to work with.
 
+use super::{Replica, Timer};
+use crate::gateway::Gateway;
 use std::rc::Rc;
 
 use crate::evidence::{Actor, Event, Recorder, Step};
@@ -13,6 +15,9 @@ pub struct Context {
     pub runtime: Rc<dyn Runtime>,
     pub network: Rc<dyn Network>,
     pub evidence: Rc<dyn Recorder>,
+    /// Only if buyers pay through one.
+    pub gateway: Option<Rc<Gateway>>,
+    pub replica: Rc<Replica>,
     pub role: Role,
     pub process: Process,
 }
@@ -25,7 +30,19 @@ impl Context {
     pub fn record(&self, actor: Actor, step: Step, orders: &[OrderId]) {
         if !orders.is_empty() {
             self.evidence.record(Event { at: self.now(), actor, step }, orders);
+            if matches!(step, Step::PayAccepted | Step::Closed) {
+                self.replica.finished(orders, self.now());
+            }
         }
+    }
+
+    /// The latest deadline that the closer takes to have passed.
+    pub fn due_by(&self) -> Micros {
+        self.now() - self.settings.timer_shift()
+    }
+
+    pub fn timer(&self, id: OrderId, deadline: Micros) -> Timer {
+        Timer { id, due: deadline + self.settings.timer_shift() }
     }
 
     pub fn note_failure(&self, error: &Error) {

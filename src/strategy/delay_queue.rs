@@ -2,17 +2,18 @@
 
 use std::cell::RefCell;
 use std::convert::Infallible;
-use std::pin::pin;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use futures::future::select;
+use rustc_hash::FxHashSet;
 
 use super::{Definition, Strategy, TimerStore};
-use crate::calendar::Calendar;
-use crate::ports::{Result, Signal};
+use crate::alarms::Alarms;
+use crate::evidence::{Actor, Step};
+use crate::ports::db::Search;
+use crate::ports::{OrderId, Result};
 use crate::shop::{Closer, Context, Timer, Timers};
-use crate::time::{MS, round_up};
+use crate::time::{MS, Micros};
 
 pub const DEFINITION: Definition = Definition {
     name: "delay-queue",
@@ -23,19 +24,21 @@ pub const DEFINITION: Definition = Definition {
 
 #[derive(Default)]
 struct DelayQueue {
-    waiting: RefCell<Calendar>,
-    armed: Signal,
+    waiting: Alarms,
+    /// Passed over when their time comes.
+    cancelled: RefCell<FxHashSet<OrderId>>,
 }
 
 #[async_trait(?Send)]
 impl Timers for DelayQueue {
     async fn arm(&self, timers: &[Timer]) -> Result<()> {
-        let mut waiting = self.waiting.borrow_mut();
-        for timer in timers {
-            waiting.push(timer.deadline, timer.id);
-        }
-        self.armed.notify();
+        self.waiting.set(timers.iter().map(|timer| (timer.due, timer.id)));
         Ok(())
+    }
+
+    async fn cancel(&self, ids: &[OrderId]) -> Result<bool> {
+        self.cancelled.borrow_mut().extend(ids);
+        Ok(true)
     }
 }
 
@@ -47,17 +50,16 @@ impl Strategy for DelayQueue {
 
     async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible> {
         let context = &closer.context;
-        let next_time = || self.waiting.borrow_mut().next_time();
+        if context.settings.delay_queue.reload && closer.instance == 0 {
+            self.reload(closer).await?;
+        }
         loop {
-            let head = self.armed.wait_for(next_time).await;
-            if head > context.now() {
-                let overtaken = self.armed.until(|| next_time() != Some(head));
-                select(context.runtime.sleep_until(round_up(head, MS)), pin!(overtaken)).await;
-                continue;
-            }
+            self.waiting.wait(&*context.runtime, MS).await;
             let worker = closer.worker().await;
-            let mut due = Vec::with_capacity(16);
-            self.waiting.borrow_mut().take_due(context.now(), closer.batch(), |_, id| due.push(id));
+            let mut due = self.waiting.take_due(context.now(), closer.batch());
+            if context.settings.payment.cancel_timer {
+                due.retain(|id| !self.cancelled.borrow_mut().remove(id));
+            }
             if !due.is_empty() {
                 worker.start(due);
             }
@@ -65,6 +67,26 @@ impl Strategy for DelayQueue {
     }
 
     fn memory_bytes(&self) -> u64 {
-        self.waiting.borrow().bytes()
+        let cancelled = self.cancelled.borrow().len() * size_of::<u64>();
+        self.waiting.calendar().bytes().saturating_sub(cancelled as u64)
+    }
+}
+
+impl DelayQueue {
+    async fn reload(&self, closer: &Rc<Closer>) -> Result<()> {
+        let context = &closer.context;
+        let mut search =
+            Search { due_by: Micros::MAX, limit: context.settings.scan.page, ..Search::default() };
+        loop {
+            let page = closer.worker().await.search(search).await;
+            let (ids, timers): (Vec<_>, Vec<_>) =
+                page.iter().map(|order| (order.id, context.timer(order.id, order.deadline))).collect();
+            self.arm(&timers).await?;
+            context.record(Actor::Relay, Step::Armed, &ids);
+            if page.len() < search.limit as usize {
+                return Ok(());
+            }
+            search.after = page.last().copied();
+        }
     }
 }

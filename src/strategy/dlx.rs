@@ -21,9 +21,12 @@ pub const DEFINITION: Definition = Definition {
     build: |settings| Rc::new(Dlx::new(settings)),
 };
 
+/// A timer armed later than this, as after an outage, is not made to wait its queue's whole TTL.
+const ARMED_LATE: Micros = 250 * MS;
+
 struct Dlx {
     mode: TtlMode,
-    /// The name and queue TTL of the waiting queue for each timeout.
+    /// The name and queue TTL of the waiting queue for each delay.
     queues: BTreeMap<Micros, (String, Option<Micros>)>,
 }
 
@@ -34,15 +37,21 @@ impl Dlx {
             TtlMode::Queue => (format!("wait.{}", timeout / MS), fixed_ttl.or(Some(timeout))),
             TtlMode::Message => ("wait".into(), fixed_ttl),
         };
-        let timeouts = Schedule::of(settings).timeouts.into_iter();
+        let timeouts = Schedule::of(settings)
+            .timeouts
+            .into_iter()
+            .map(|timeout| (timeout + settings.timer_shift()).max(MS));
         Self { mode, queues: timeouts.map(|timeout| (timeout, queue(timeout))).collect() }
     }
 }
 
 impl Router for Dlx {
     fn route(&self, group: &Group, now: Micros) -> Route<'_> {
-        let expiration_ms = (self.mode == TtlMode::Message).then(|| group.delay_ms(now));
-        Route::Queue { name: &self.queues[&group.timeout].0, expiration_ms }
+        let left = group.latest - now;
+        let longest = || self.queues.last_key_value().expect("there is a timeout");
+        let (delay, (name, _)) = self.queues.range(left..).next().unwrap_or_else(longest);
+        let own_ttl = self.mode == TtlMode::Message || delay - left > ARMED_LATE;
+        Route::Queue { name, expiration_ms: own_ttl.then(|| group.delay_ms(now)) }
     }
 }
 

@@ -3,7 +3,7 @@
 mod delay_queue;
 mod delayed_plugin;
 mod dlx;
-mod link;
+
 mod rabbitmq;
 mod redis_expiry;
 mod scan;
@@ -13,8 +13,10 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 
+pub use scan::scan_for_ever;
+
 use crate::ports::{OrderId, Result};
-use crate::scenario::{Scenario, Server};
+use crate::scenario::{MOST_TIMEOUTS, Scenario, Server};
 use crate::shop::{Backoff, Closer, Context, Timer, Timers};
 use crate::time::{MS, Micros, SECOND, round_up};
 
@@ -98,36 +100,27 @@ pub async fn keep_feeding(strategy: Rc<dyn Strategy>, closer: Rc<Closer>) {
 
 /// Timers that can share one relative delay.
 struct Group {
-    timeout: Micros,
     earliest: Micros,
     latest: Micros,
     ids: Vec<OrderId>,
 }
 
 impl Group {
-    /// Splits by timeout, and so that no deadline is moved by more than a tick.
+    /// Splits so that no timer is moved by more than a tick.
     fn split(timers: &[Timer], context: &Context) -> Vec<Self> {
         let tick = context.settings.load.tick.0;
         let mut groups: Vec<Self> = Vec::new();
-        for timer in timers {
-            let last = groups.iter_mut().rfind(|group| group.timeout == timer.timeout);
-            match last
-                .filter(|group| group.latest.max(timer.deadline) - group.earliest.min(timer.deadline) <= tick)
-            {
+        for &Timer { id, due } in timers {
+            let mut recent = groups.iter_mut().rev().take(MOST_TIMEOUTS);
+            match recent.find(|group| group.latest.max(due) - group.earliest.min(due) <= tick) {
                 Some(group) => {
-                    group.earliest = group.earliest.min(timer.deadline);
-                    group.latest = group.latest.max(timer.deadline);
-                    group.ids.push(timer.id);
+                    (group.earliest, group.latest) = (group.earliest.min(due), group.latest.max(due));
+                    group.ids.push(id);
                 }
                 None => {
                     let mut ids = Vec::with_capacity(timers.len().min(64));
-                    ids.push(timer.id);
-                    groups.push(Self {
-                        timeout: timer.timeout,
-                        earliest: timer.deadline,
-                        latest: timer.deadline,
-                        ids,
-                    });
+                    ids.push(id);
+                    groups.push(Self { earliest: due, latest: due, ids });
                 }
             }
         }

@@ -9,10 +9,10 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 
 use super::Group;
-use super::link::Link;
+
 use crate::ports::Result;
 use crate::ports::amqp::{Connection, Route};
-use crate::shop::{Closer, Context, Timer, Timers};
+use crate::shop::{Closer, Context, Link, Timer, Timers};
 use crate::time::{MS, Micros};
 
 /// The queue that closers consume.
@@ -33,7 +33,7 @@ pub struct Publisher {
 
 impl Publisher {
     pub fn client(context: &Context, router: Rc<dyn Router>) -> Rc<dyn Timers> {
-        Rc::new(Self { context: context.clone(), router, link: Link::new() })
+        Rc::new(Self { context: context.clone(), router, link: Link::default() })
     }
 
     async fn open(&self) -> Result<Rc<dyn Connection>> {
@@ -47,16 +47,15 @@ impl Publisher {
 
 #[async_trait(?Send)]
 impl Timers for Publisher {
-    async fn connect(&self) -> Result<()> {
-        self.arm(&[]).await
-    }
-
     async fn arm(&self, timers: &[Timer]) -> Result<()> {
         let groups = Group::split(timers, &self.context);
         let publish = async |broker: &(dyn Connection + 'static)| {
             let now = self.context.now();
-            try_join_all(groups.iter().map(|group| broker.publish(self.router.route(group, now), &group.ids)))
-                .await
+            let route = |group: &Group| match group.latest < now {
+                true => Route::Queue { name: DUE, expiration_ms: None },
+                false => self.router.route(group, now),
+            };
+            try_join_all(groups.iter().map(|group| broker.publish(route(group), &group.ids))).await
         };
         self.link.run(async || self.open().await, publish).await?;
         Ok(())
@@ -78,7 +77,7 @@ pub async fn consume(closer: &Rc<Closer>) -> Result<Infallible> {
         window.borrow_mut().open(deliveries.last_tag);
         let (consumer, window, runtime) = (consumer.clone(), window.clone(), context.runtime.clone());
         context.process.spawn(async move {
-            worker.close(&deliveries.ids).await;
+            let _ = worker.close(&deliveries.ids).await;
             let wait = window.borrow_mut().finish(deliveries.last_tag);
             let Some(wait) = wait else { return };
             runtime.sleep(wait).await;

@@ -5,11 +5,10 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 
-use super::link::Link;
 use super::{Definition, Group, Strategy, TimerStore};
-use crate::ports::Result;
 use crate::ports::redis::Connection;
-use crate::shop::{Closer, Context, Timer, Timers};
+use crate::ports::{OrderId, Result};
+use crate::shop::{Closer, Context, Link, Timer, Timers};
 
 pub const DEFINITION: Definition = Definition {
     name: "redis-expiry",
@@ -23,7 +22,7 @@ struct RedisExpiry;
 #[async_trait(?Send)]
 impl Strategy for RedisExpiry {
     fn timers(self: Rc<Self>, context: &Context) -> Option<Rc<dyn Timers>> {
-        Some(Rc::new(Keys { context: context.clone(), link: Link::new() }))
+        Some(Rc::new(Keys { context: context.clone(), link: Link::default() }))
     }
 
     async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible> {
@@ -43,8 +42,9 @@ struct Keys {
 
 #[async_trait(?Send)]
 impl Timers for Keys {
-    async fn connect(&self) -> Result<()> {
-        self.arm(&[]).await
+    async fn cancel(&self, ids: &[OrderId]) -> Result<bool> {
+        let connect = async || self.context.network.redis(self.context.role).await;
+        self.link.run(connect, async |redis| redis.delete_expiring(ids).await).await.map(|()| true)
     }
 
     async fn arm(&self, timers: &[Timer]) -> Result<()> {

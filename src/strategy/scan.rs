@@ -1,6 +1,8 @@
 //! Searches the orders table on a schedule.
 
+use std::cell::Cell;
 use std::convert::Infallible;
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -9,6 +11,7 @@ use futures::future::join_all;
 use super::{Definition, Strategy, TimerStore};
 use crate::ports::db::{Order, Search};
 use crate::ports::{OrderId, Result};
+use crate::scenario::{Paging, ScanSchedule};
 use crate::shop::{Closer, Context, Timers};
 use crate::time::Micros;
 
@@ -31,33 +34,68 @@ impl Strategy for Scan {
     }
 
     async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible> {
-        let context = &closer.context;
-        let interval = context.settings.scan.interval.0;
-        let mut next = context.now() + (interval as f64 * FIRST_PASS_PHASE) as Micros;
-        loop {
-            context.runtime.sleep_until(next).await;
-            pass(closer).await;
-            // A pass that overruns is followed at once by one more, not by one for each missed.
-            next = (next + interval).max(context.now());
+        Ok(scan_for_ever(closer.clone(), closer.context.settings.scan.interval.0).await)
+    }
+}
+
+pub async fn scan_for_ever(closer: Rc<Closer>, interval: Micros) -> Infallible {
+    let context = &closer.context;
+    let mut next = context.now() + (interval as f64 * FIRST_PASS_PHASE) as Micros;
+    loop {
+        context.runtime.sleep_until(next).await;
+        if closer.instance == 0 {
+            context.evidence.scan_began(context.now());
         }
+        pass(&closer).await;
+        next = match context.settings.scan.schedule {
+            // A pass that overruns is followed at once by one more, not by one for each missed.
+            ScanSchedule::FixedRate => (next + interval).max(context.now()),
+            ScanSchedule::FixedDelay => context.now() + interval,
+        };
     }
 }
 
 async fn pass(closer: &Rc<Closer>) {
-    let context = &closer.context;
-    context.evidence.scan_began(context.now());
-    let mut search = Search { due_by: context.now(), after: None, limit: context.settings.scan.page };
-    loop {
-        let page = closer.worker().await.search(search).await;
-        close_page(closer, &page).await;
-        if page.len() < search.limit as usize {
+    let (scan, close) = (&closer.context.settings.scan, &closer.context.settings.close);
+    let mut search = Search { due_by: closer.context.due_by(), limit: scan.page, ..Search::default() };
+    match scan.paging {
+        Paging::All => search.limit = u32::MAX,
+        Paging::SkipLocked => {
+            let search = Search { claim: true, limit: scan.page.min(close.batch), ..search };
+            join_all((0..close.workers).map(|_| claim_pages(closer, search))).await;
             return;
         }
+        Paging::Keyset | Paging::Offset | Paging::OnePage => {}
+    }
+    loop {
+        let page = closer.worker().await.search(search).await;
+        let aborted = close_page(closer, &page).await.is_break();
+        match scan.paging {
+            _ if aborted || page.len() < search.limit as usize => return,
+            Paging::Keyset => search.after = page.last().copied(),
+            Paging::Offset => search.offset += search.limit,
+            Paging::All | Paging::OnePage | Paging::SkipLocked => return,
+        }
+    }
+}
+
+async fn claim_pages(closer: &Rc<Closer>, mut search: Search) {
+    while let ControlFlow::Continue(page) = closer.worker().await.claim(search).await
+        && page.len() == search.limit as usize
+    {
         search.after = page.last().copied();
     }
 }
 
-async fn close_page(closer: &Rc<Closer>, page: &[Order]) {
-    let ids: Vec<OrderId> = page.iter().map(|order| order.id).collect();
-    join_all(ids.chunks(closer.batch()).map(async |batch| closer.worker().await.close(batch).await)).await;
+async fn close_page(closer: &Rc<Closer>, page: &[Order]) -> ControlFlow<()> {
+    let ids: Vec<OrderId> = page.iter().map(|order| order.id).filter(|id| closer.wants(id)).collect();
+    let flow = Cell::new(ControlFlow::Continue(()));
+    let close = async |batch| {
+        let worker = closer.worker().await;
+        if flow.get().is_continue() && worker.close(batch).await.is_break() {
+            flow.set(ControlFlow::Break(()));
+        }
+    };
+    join_all(ids.chunks(closer.batch()).map(|batch| close(batch))).await;
+    flow.get()
 }

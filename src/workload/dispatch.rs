@@ -82,7 +82,8 @@ impl Iterator for Dispatch {
             let at = next?;
             let request = if create == next {
                 let count = self.orders.iter().take(most).take_while(|plan| plan.created <= at).count();
-                Request::Create(self.orders.drain(..count).collect())
+                let repeat = self.orders.get(count).is_some_and(|plan| plan.repeat);
+                Request::Create(self.orders.drain(..count + usize::from(repeat)).collect())
             } else if pay == next {
                 payments_due(&mut self.payments, at, most)
             } else {

@@ -31,6 +31,7 @@ pub struct Workload {
     scenario: Scenario,
     buyers: Vec<Buyers>,
     order_streams: Streams,
+    repeat_streams: Streams,
     seconds: Range<i64>,
     /// The number of the first order of each second, as far as anyone has asked.
     first_ids: RefCell<Vec<OrderId>>,
@@ -60,6 +61,7 @@ impl Workload {
             scenario: scenario.clone(),
             buyers: buyers.collect(),
             order_streams: Streams::new(scenario.seed, Purpose::Order),
+            repeat_streams: Streams::new(scenario.seed, Purpose::Repeats),
             seconds: schedule.start.div_euclid(SECOND)..schedule.horizon.div_euclid(SECOND) + 1,
             first_ids: RefCell::new(vec![0]),
             last_looked_up: RefCell::default(),
@@ -73,8 +75,23 @@ impl Workload {
             arrivals.extend(buyers.source.times(second).into_iter().map(|time| (time, buyers)));
         }
         arrivals.sort_by_key(|&(time, _)| time);
-        let numbered = arrivals.into_iter().zip(self.first_id(second)..);
-        numbered.map(|((created, buyers), id)| self.draw(id, created, buyers)).collect()
+        let (first, mut repeats) = (self.first_id(second), self.repeats(second));
+        let mut plans = Vec::with_capacity(arrivals.len());
+        for (created, buyers) in arrivals {
+            let plan = self.draw(first + plans.len() as OrderId, created, buyers);
+            plans.push(plan);
+            if repeats() {
+                plans.push(Plan { id: plan.id + 1, pays_at: None, aimed: false, repeat: true, ..plan });
+            }
+        }
+        plans
+    }
+
+    /// Says of each of this second's requests in turn whether it is sent twice.
+    fn repeats(&self, second: i64) -> impl FnMut() -> bool + use<> {
+        let (share, mut random) =
+            (self.scenario.orders.repeat_share.0, self.repeat_streams.stream(second as u64));
+        move || share > 0.0 && random.random::<f64>() < share
     }
 
     /// One order's plan. Quick only when asked for by rising id.
@@ -95,7 +112,8 @@ impl Workload {
         for known in first_ids.len() - 1..index {
             let second = self.seconds.start + known as i64;
             let count: u32 = self.buyers.iter().map(|buyers| buyers.source.count(second)).sum();
-            let next = first_ids[known] + count;
+            let mut repeats = self.repeats(second);
+            let next = first_ids[known] + count + (0..count).filter(|_| repeats()).count() as u32;
             first_ids.push(next);
         }
         first_ids[index]
@@ -124,6 +142,12 @@ impl Workload {
         } else {
             Some(created + delay::draw(&payment.delay, timeout, &mut random))
         };
-        Plan { id, created, deadline, pays_at, aimed, coupon }
+        Plan { id, created, deadline, pays_at, aimed, coupon, repeat: false }
     }
+}
+
+/// Whether closing this order always fails.
+pub fn is_poison(scenario: &Scenario, id: OrderId) -> bool {
+    Streams::new(scenario.seed, Purpose::Poison).stream(id.into()).random::<f64>()
+        < scenario.close.poison_share.0
 }

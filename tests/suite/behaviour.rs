@@ -13,11 +13,18 @@ pub struct Short {
 
 impl Short {
     pub fn run(self, scenario: &str) -> Finished {
+        self.over("standard", scenario)
+    }
+
+    /// A built-in scenario, shortened.
+    pub fn over(self, base: &str, scenario: &str) -> Finished {
         let short = "load.duration = '3s'\norders.timeout = '1s'\nscan.interval = '1s'\npayment.near_deadline.within = '100ms'";
         let engine = if self.live { "--live" } else { "" };
         let workspace = crate::command::Workspace::new();
         workspace.write("short.toml", short).write("test.toml", scenario);
-        workspace.run(&format!("--json {engine} --scenario quick --scenario short.toml --scenario test.toml"))
+        workspace.run(&format!(
+            "--json {engine} --scenario {base} --scenario quick --scenario short.toml --scenario test.toml"
+        ))
     }
 }
 

@@ -17,6 +17,10 @@ pub fn all() -> Vec<Trial> {
     [
         on_both("db_indexed", &[DB], true, db),
         on_both("db_unindexed", &[DB], false, db),
+        on_both("db_transactions", &[DB], true, db_transactions),
+        on_both("db_crash", &[DB], false, db_crash),
+        on_both("redis_crash", &[REDIS], false, redis_crash),
+        on_both("rabbitmq_crash", &[RABBITMQ], false, rabbitmq_crash),
         on_both("redis", &[REDIS], false, redis),
         on_both("rabbitmq", &[RABBITMQ], false, rabbitmq),
         on_both("delayed_plugin", &[RABBITMQ, Need::Plugin], false, delayed_plugin),
@@ -32,10 +36,10 @@ fn on_both(
     deadline_index: bool,
     suite: impl AsyncFn(Engine) + Copy + Send + 'static,
 ) -> [Trial; 2] {
-    let schema = Schema { history: 10, deadline_index };
-    let on_model = move || model::run(&Scenario::default(), &profile::DEFAULT, schema, suite);
+    let schema = Schema { history: 10, deadline_index, outbox: true };
+    let on_model = move || model::run(&with_faults(), &profile::DEFAULT, schema, suite);
     let on_real_servers = move || {
-        let settings = Scenario::default();
+        let settings = with_faults();
         let Need::Server(server) = needs[0] else { unreachable!() };
         let outcome = live::block_on(async {
             let session = Session::new(vec![private_server(server, needs.contains(&Need::Plugin)).await]);
@@ -49,6 +53,12 @@ fn on_both(
         trial(format!("conformance::{name}::model"), &[], on_model),
         trial(format!("conformance::{name}::live"), needs, on_real_servers),
     ]
+}
+
+/// So that relays are in place, and the model keeps Redis's disk.
+fn with_faults() -> Scenario {
+    let faults = ["cut shop at 0s for 1s", "crash redis at 0s for 1s"].map(|fault| fault.parse().unwrap());
+    Scenario { faults: faults.into(), ..Scenario::default() }
 }
 
 pub async fn private_server(server: Server, with_plugin: bool) -> live::Endpoint {
@@ -77,21 +87,22 @@ const UNPAID: Condition = Condition::Is(Status::Unpaid);
 async fn db(engine: Engine) {
     let mut shop = engine.network.db(Role::Shop).await.unwrap();
     let mut closer = engine.network.db(Role::Closer).await.unwrap();
-    let orders: Vec<NewOrder> =
-        (0..200).map(|id| NewOrder { id, deadline: i64::from(id) * 10, coupon: id == 1 }).collect();
+    let orders: Vec<NewOrder> = (0..200)
+        .map(|id| NewOrder { id, request: id, deadline: i64::from(id) * 10, coupon: id == 1 })
+        .collect();
     shop.insert(&orders[..5]).await.unwrap();
-    assert_eq!(shop.pay(&[0, 999]).await.unwrap(), [0]);
+    assert_eq!(shop.pay(&[0, 999], Status::Unpaid).await.unwrap(), [0]);
     shop.insert(&orders).await.unwrap();
     assert_eq!(closer.read(&[0]).await.unwrap()[0].status, Status::Paid, "a repeated insert changes nothing");
 
-    assert_eq!(closer.close(&[0, 1, 1], UNPAID).await.unwrap(), [1]);
-    assert!(shop.pay(&[0, 1]).await.unwrap().is_empty());
+    assert_eq!(closer.close(&[0, 1, 1], UNPAID, true).await.unwrap(), [1]);
+    assert!(shop.pay(&[0, 1], Status::Unpaid).await.unwrap().is_empty());
     assert_eq!(pages(closer.as_mut(), 60, 2).await, [vec![2, 3], vec![4, 5], vec![6]]);
-    assert_eq!(sorted(closer.close(&[0, 1], Condition::Always).await.unwrap()), [0, 1]);
+    assert_eq!(sorted(closer.close(&[0, 1], Condition::Always, true).await.unwrap()), [0, 1]);
 
     for id in 100..200 {
         let ids = [id];
-        let (paid, closed) = futures::join!(shop.pay(&ids), closer.close(&ids, UNPAID));
+        let (paid, closed) = futures::join!(shop.pay(&ids, Status::Unpaid), closer.close(&ids, UNPAID, true));
         assert_eq!(paid.unwrap().len() + closed.unwrap().len(), 1, "a race has one winner");
     }
 
@@ -113,8 +124,118 @@ async fn db(engine: Engine) {
     assert_eq!(stored.len(), 200);
 }
 
+fn new_orders(ids: std::ops::Range<OrderId>) -> Vec<NewOrder> {
+    ids.map(|id| NewOrder { id, request: id, deadline: id.into(), coupon: false }).collect()
+}
+
+async fn db_transactions(engine: Engine) {
+    let connect = async |role| engine.network.db(role).await.unwrap();
+    let (mut shop, mut first, mut second) =
+        (connect(Role::Shop).await, connect(Role::Closer).await, connect(Role::Closer).await);
+    let mut orders = new_orders(0..7);
+    orders[6].request = 5;
+    assert_eq!(shop.insert(&orders).await.unwrap(), [6], "the unique key refuses a repeat");
+    first.clear_outbox(&[0, 1]).await.unwrap();
+    assert_eq!(first.outbox(2).await.unwrap(), [(2, 2), (3, 3)]);
+
+    let ids = |page: Vec<ordersim::ports::db::Order>| page.iter().map(|order| order.id).collect::<Vec<_>>();
+    let search = Search { due_by: 9, limit: 2, ..Search::default() };
+    assert_eq!(ids(first.search(Search { offset: 3, ..search }).await.unwrap()), [3, 4]);
+    for (db, expected) in [(&mut first, [0, 1]), (&mut second, [2, 3])] {
+        db.begin().await.unwrap();
+        assert_eq!(
+            ids(db.search(Search { claim: true, ..search }).await.unwrap()),
+            expected,
+            "locked rows are skipped"
+        );
+        assert_eq!(sorted(db.close(&expected, UNPAID, true).await.unwrap()), expected);
+    }
+    assert_eq!(shop.read(&[0]).await.unwrap()[0].status, Status::Unpaid, "nothing shows before its commit");
+    first.commit().await.unwrap();
+    drop(second);
+    assert_eq!(shop.pay(&[0, 2], Status::Unpaid).await.unwrap(), [2], "a dropped connection rolls back");
+
+    first.begin().await.unwrap();
+    let version = first.read_for_update(&[4]).await.unwrap()[0].version;
+    let close = async {
+        engine.runtime.sleep(100 * MS).await;
+        assert_eq!(first.close(&[2, 4], Condition::Version(version), false).await.unwrap(), [4]);
+        first.commit().await.unwrap();
+    };
+    assert!(
+        futures::join!(shop.pay(&[4], Status::Unpaid), close).0.unwrap().is_empty(),
+        "a writer waits for the lock"
+    );
+
+    first.release(&[3]).await.unwrap();
+    shop.delete(&[5]).await.unwrap();
+    let mut releases = Vec::new();
+    engine.inspector.stored_orders(&mut |order| releases.push(order.stock_returns)).await.unwrap();
+    assert_eq!(releases, [1, 1, 0, 1, 0]);
+}
+
+async fn crash_and_restart(engine: &Engine, server: Server) {
+    engine.saboteur.crash(server).unwrap();
+    engine.saboteur.restart(server).await.unwrap();
+}
+
+async fn db_crash(engine: Engine) {
+    let connect = async || engine.network.db(Role::Shop).await;
+    let mut shop = connect().await.unwrap();
+    shop.insert(&new_orders(0..2)).await.unwrap();
+    engine.saboteur.set_cut(Role::Shop, Server::Db, true);
+    engine.runtime.sleep(20 * MS).await;
+    assert!(shop.read(&[0]).await.is_err() && connect().await.is_err());
+    assert!(engine.network.db(Role::Closer).await.is_ok(), "only one side is cut");
+    engine.saboteur.set_cut(Role::Shop, Server::Db, false);
+
+    let mut shop = connect().await.unwrap();
+    engine.saboteur.set_paused(Server::Db, true).unwrap();
+    let mut paying = shop.pay(&[0], Status::Unpaid);
+    assert!(within(&engine, 300, &mut paying).await.is_none());
+    engine.saboteur.set_paused(Server::Db, false).unwrap();
+    assert_eq!(paying.await.unwrap(), [0]);
+
+    crash_and_restart(&engine, Server::Db).await;
+    assert!(shop.read(&[0]).await.is_err());
+    assert_eq!(
+        connect().await.unwrap().pay(&[0, 1], Status::Unpaid).await.unwrap(),
+        [1],
+        "commits outlive a crash"
+    );
+}
+
+async fn redis_crash(engine: Engine) {
+    let connect = async || engine.network.redis(Role::Shop).await.unwrap();
+    let redis = connect().await;
+    let mut events = redis.subscribe_expired().await.unwrap();
+    assert_eq!(redis.add_requests(&[1, 1]).await.unwrap(), [true, false]);
+    assert_eq!(redis.has_requests(&[1, 2]).await.unwrap(), [true, false]);
+    redis.set_expiring(&[1, 2], 100).await.unwrap();
+    redis.delete_expiring(&[1]).await.unwrap();
+    assert_eq!(events.next(9).await.unwrap(), [2]);
+    crash_and_restart(&engine, Server::Redis).await;
+    assert!(events.next(9).await.is_err());
+    assert_eq!(connect().await.has_requests(&[1]).await.unwrap(), [false], "no snapshot was due");
+}
+
+async fn rabbitmq_crash(engine: Engine) {
+    let broker = engine.network.amqp(Role::Shop).await.unwrap();
+    broker.enable_confirms().await.unwrap();
+    broker.declare_queue(Queue { name: "due", ..Queue::default() }).await.unwrap();
+    broker.declare_queue(Queue { name: "wait", ttl_ms: None, dead_letter_to: Some("due") }).await.unwrap();
+    for (id, ttl) in [(1, 300), (2, 9000)] {
+        broker.publish(Route::Queue { name: "wait", expiration_ms: Some(ttl) }, &[id]).await.unwrap();
+    }
+    engine.runtime.sleep(400 * MS).await;
+    broker.publish(Route::Queue { name: "wait", expiration_ms: Some(1) }, &[3]).await.unwrap();
+    crash_and_restart(&engine, Server::Rabbitmq).await;
+    let consumer = engine.network.amqp(Role::Closer).await.unwrap().consume("due", 10).await.unwrap();
+    assert_eq!(drain(&engine, &*consumer, 7000).await, [2, 3], "what was only just dead-lettered is lost");
+}
+
 async fn pages(db: &mut dyn Connection, due_by: i64, limit: u32) -> Vec<Vec<OrderId>> {
-    let (mut search, mut pages) = (Search { due_by, after: None, limit }, Vec::new());
+    let (mut search, mut pages) = (Search { due_by, limit, ..Search::default() }, Vec::new());
     loop {
         let page = db.search(search).await.unwrap();
         let Some(&last) = page.last() else { return pages };

@@ -6,6 +6,8 @@ mod baseline;
 mod behaviour;
 mod command;
 mod conformance;
+mod faults;
+mod hunt;
 mod live;
 mod model;
 mod reports;
@@ -72,6 +74,8 @@ fn main() {
         reports::all(),
         baseline::all(),
         behaviour::all(),
+        faults::all(),
+        hunt::all(),
         conformance::all(),
         live::all(),
     ];

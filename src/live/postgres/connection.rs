@@ -18,11 +18,12 @@ use crate::time::Micros;
 pub struct Tally {
     pub statements: Cell<u64>,
     pub rows_written: Cell<u64>,
+    pub outbox_rows_read: Cell<u64>,
 }
 
 pub struct Connection {
     pub connection: PgConnection,
-    pub statements: Rc<Statements>,
+    pub statements: Statements,
     pub tally: Rc<Tally>,
 }
 
@@ -31,6 +32,18 @@ impl Connection {
         self.tally.statements.update(|count| count + 1);
         query.fetch_all(&mut self.connection).await
     }
+
+    fn wrote(&self, rows: usize) {
+        self.tally.rows_written.update(|count| count + rows as u64);
+    }
+}
+
+fn by_ids(statement: &SqlStr, ids: &[OrderId]) -> Query<'static, Postgres, PgArguments> {
+    sqlx::query(statement.clone()).bind(keys(ids))
+}
+
+fn ledger_rows(released: &[PgRow]) -> usize {
+    released.iter().map(|row| 2 + usize::from(row.get::<bool, _>(1))).sum()
 }
 
 fn keys(ids: &[OrderId]) -> Vec<i64> {
@@ -50,65 +63,105 @@ pub fn status(row: &PgRow) -> Status {
 }
 
 fn order(row: &PgRow) -> Order {
-    Order { id: id(row), status: status(row), deadline: row.get(2) }
+    Order { id: id(row), status: status(row), deadline: row.get(2), version: row.get::<i32, _>(3) as u8 }
 }
 
 #[async_trait(?Send)]
 impl db::Connection for Connection {
-    async fn insert(&mut self, orders: &[NewOrder]) -> Result<()> {
-        let (ids, coupons, deadlines): (Vec<i64>, Vec<bool>, Vec<Micros>) =
-            orders.iter().map(|order| (i64::from(order.id), order.coupon, order.deadline)).collect();
-        let query =
-            |statement: &SqlStr| sqlx::query(statement.clone()).bind(&ids).bind(&coupons).bind(&deadlines);
-        match self.fetch(query(&self.statements.insert)).await {
-            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {
-                self.fetch(query(&self.statements.insert_missing)).await?
-            }
-            outcome => outcome?,
-        };
-        Ok(())
+    async fn begin(&mut self) -> Result<()> {
+        Ok(self.fetch(sqlx::query("BEGIN")).await.map(drop)?)
     }
 
-    async fn pay(&mut self, ids: &[OrderId]) -> Result<Vec<OrderId>> {
-        let query = sqlx::query(self.statements.pay.clone())
-            .bind(keys(ids))
-            .bind(code(Status::Paid))
-            .bind(code(Status::Unpaid));
-        Ok(self.fetch(query).await?.iter().map(id).collect())
+    async fn commit(&mut self) -> Result<()> {
+        Ok(self.fetch(sqlx::query("COMMIT")).await.map(drop)?)
+    }
+
+    async fn insert(&mut self, orders: &[NewOrder]) -> Result<Vec<OrderId>> {
+        let columns = orders
+            .iter()
+            .map(|order| (i64::from(order.id), i64::from(order.request), order.coupon, order.deadline));
+        let (ids, requests, coupons, deadlines): (Vec<i64>, Vec<i64>, Vec<bool>, Vec<Micros>) =
+            columns.collect();
+        let query = |statement: &SqlStr| {
+            sqlx::query(statement.clone()).bind(&ids).bind(&requests).bind(&coupons).bind(&deadlines)
+        };
+        match self.fetch(query(&self.statements.insert)).await {
+            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {
+                let stored: Vec<OrderId> =
+                    self.fetch(query(&self.statements.insert_missing)).await?.iter().map(id).collect();
+                let repeats =
+                    orders.iter().filter(|order| order.request != order.id && !stored.contains(&order.id));
+                Ok(repeats.map(|order| order.id).collect())
+            }
+            outcome => Ok(outcome.map(|_| Vec::new())?),
+        }
+    }
+
+    async fn delete(&mut self, ids: &[OrderId]) -> Result<()> {
+        Ok(self.fetch(by_ids(&self.statements.delete, ids)).await.map(drop)?)
+    }
+
+    async fn pay(&mut self, ids: &[OrderId], from: Status) -> Result<Vec<OrderId>> {
+        let paid =
+            self.fetch(by_ids(&self.statements.pay, ids).bind(code(Status::Paid)).bind(code(from))).await?;
+        self.wrote(paid.len());
+        Ok(paid.iter().map(id).collect())
     }
 
     async fn read(&mut self, ids: &[OrderId]) -> Result<Vec<Order>> {
+        Ok(self.fetch(by_ids(&self.statements.read, ids)).await?.iter().map(order).collect())
+    }
+
+    async fn read_for_update(&mut self, ids: &[OrderId]) -> Result<Vec<Order>> {
+        Ok(self.fetch(by_ids(&self.statements.read_for_update, ids)).await?.iter().map(order).collect())
+    }
+
+    async fn close(
+        &mut self,
+        ids: &[OrderId],
+        condition: Condition,
+        and_release: bool,
+    ) -> Result<Vec<OrderId>> {
+        let (status, version) = match condition {
+            Condition::Always => (None, None),
+            Condition::Is(status) => (Some(code(status)), None),
+            Condition::Version(version) => (None, Some(i32::from(version))),
+        };
+        let query = by_ids(&self.statements.close, ids).bind(and_release).bind(code(Status::Closed));
+        let closed = self.fetch(query.bind(status).bind(version)).await?;
+        self.wrote(closed.len() + if and_release { ledger_rows(&closed) } else { 0 });
+        Ok(closed.iter().map(id).collect())
+    }
+
+    async fn release(&mut self, ids: &[OrderId]) -> Result<()> {
+        let released = self.fetch(by_ids(&self.statements.release, ids).bind(true)).await?;
+        self.wrote(ledger_rows(&released));
+        Ok(())
+    }
+
+    async fn search(&mut self, search: Search) -> Result<Vec<Order>> {
+        let (deadline, id) =
+            search.after.map_or((Micros::MIN, i64::MIN), |order| (order.deadline, order.id.into()));
+        let statement = if search.claim { &self.statements.claim } else { &self.statements.search };
+        let query = sqlx::query(statement.clone()).bind(search.due_by).bind(deadline).bind(id);
         Ok(self
-            .fetch(sqlx::query(self.statements.read.clone()).bind(keys(ids)))
+            .fetch(query.bind(i64::from(search.limit)).bind(i64::from(search.offset)))
             .await?
             .iter()
             .map(order)
             .collect())
     }
 
-    async fn close(&mut self, ids: &[OrderId], condition: Condition) -> Result<Vec<OrderId>> {
-        let expected = match condition {
-            Condition::Always => None,
-            Condition::Is(status) => Some(code(status)),
-        };
-        let query = sqlx::query(self.statements.close.clone())
-            .bind(keys(ids))
-            .bind(code(Status::Closed))
-            .bind(expected);
-        let closed = self.fetch(query).await?;
-        let written: u64 = closed.iter().map(|row| 3 + u64::from(row.get::<bool, _>(1))).sum();
-        self.tally.rows_written.update(|count| count + written);
-        Ok(closed.iter().map(id).collect())
+    async fn outbox(&mut self, limit: u32) -> Result<Vec<(OrderId, Micros)>> {
+        let rows = self.fetch(sqlx::query(self.statements.outbox.clone()).bind(i64::from(limit))).await?;
+        self.tally.outbox_rows_read.update(|count| count + rows.len() as u64);
+        Ok(rows.iter().map(|row| (id(row), row.get(1))).collect())
     }
 
-    async fn search(&mut self, search: Search) -> Result<Vec<Order>> {
-        let (deadline, id) =
-            search.after.map_or((Micros::MIN, i64::MIN), |order| (order.deadline, order.id.into()));
-        let query = sqlx::query(self.statements.search.clone())
-            .bind(search.due_by)
-            .bind(deadline)
-            .bind(id)
-            .bind(i64::from(search.limit));
-        Ok(self.fetch(query).await?.iter().map(order).collect())
+    async fn clear_outbox(&mut self, ids: &[OrderId]) -> Result<()> {
+        self.fetch(by_ids(&self.statements.clear_outbox, ids)).await?;
+        self.tally.outbox_rows_read.update(|count| count + ids.len() as u64);
+        self.wrote(ids.len());
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 mod connection;
 mod sql;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -52,7 +52,10 @@ pub async fn unmet_need(endpoint: &Endpoint) -> Result<Option<String>> {
 pub struct Postgres {
     endpoint: Endpoint,
     run: String,
-    statements: OnceCell<Rc<Statements>>,
+    schema: Cell<Schema>,
+    /// The rows read and seconds busy at the last look, and when the server last crashed.
+    last_seen: Cell<[f64; 2]>,
+    before_crash: Cell<[f64; 2]>,
     closers: Rc<Tally>,
     /// The harness's own connection, when idle.
     inspection: RefCell<Option<PgConnection>>,
@@ -68,7 +71,9 @@ impl Postgres {
         Self {
             endpoint,
             run: run.into(),
-            statements: OnceCell::new(),
+            schema: Cell::default(),
+            last_seen: Cell::default(),
+            before_crash: Cell::default(),
             closers: Rc::default(),
             inspection: RefCell::new(None),
             has_statement_times: Cell::new(false),
@@ -92,7 +97,7 @@ impl Postgres {
     }
 
     pub async fn prepare(&self, schema: Schema) -> Result<()> {
-        self.statements.get_or_init(|| Rc::new(Statements::new(&self.run, schema)));
+        self.schema.set(schema);
         self.inspect(async |db| {
             if self.endpoint.is_private() {
                 db.execute("CREATE EXTENSION IF NOT EXISTS pg_stat_statements").await?;
@@ -106,11 +111,11 @@ impl Postgres {
         .await
     }
 
-    pub async fn connect(&self, role: Role) -> Result<Box<dyn db::Connection>> {
-        let mut connection = self.open_as(role.name()).await?;
+    pub async fn connect(&self, route: &Endpoint, role: Role) -> Result<Box<dyn db::Connection>> {
+        let mut connection = route.connecting(open(route, &format!("{}-{role}", self.run))).await?;
         connection.execute(SESSION_SETTINGS).await?;
         let tally = if role == Role::Closer { self.closers.clone() } else { Rc::default() };
-        let statements = self.statements.get().expect("the tables are prepared first").clone();
+        let statements = Statements::new(&self.run, self.schema.get(), role);
         Ok(Box::new(Connection { connection, statements, tally }))
     }
 
@@ -133,19 +138,25 @@ impl Postgres {
         Ok(best)
     }
 
+    pub fn counters_will_reset(&self) {
+        self.before_crash.set(self.last_seen.get());
+    }
+
     pub async fn counters(&self) -> Result<Counters> {
         self.inspect(async |db| {
             let mut number = async |query: String| {
                 sqlx::query_scalar::<_, f64>(statement(query)).fetch_one(&mut *db).await
             };
-            let rows_read = number(sql::rows_read(&self.run)).await?;
+            let [rows_before, busy_before] = self.before_crash.get();
+            let rows_read = rows_before + number(sql::rows_read(&self.run)).await?;
             let busy_s = match self.has_statement_times.get() {
-                true => Some(number(sql::busy_seconds(&self.run)).await?),
+                true => Some(busy_before + number(sql::busy_seconds(&self.run)).await?),
                 false => None,
             };
+            self.last_seen.set([rows_read, busy_s.unwrap_or(0.0)]);
             Ok(Counters {
                 statements: Some(self.closers.statements.get() as f64),
-                rows_read: Some(rows_read),
+                rows_read: Some(rows_read + self.closers.outbox_rows_read.get() as f64),
                 rows_written: Some(self.closers.rows_written.get() as f64),
                 busy_s,
                 cpu_s: self.closers_cpu_s(db).await?,

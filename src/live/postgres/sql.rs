@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, SqlSafeStr, SqlStr};
 
+use crate::ports::Role;
 use crate::ports::db::Schema;
 
 const TAKE_STOCK: u8 = 0;
@@ -28,52 +29,80 @@ pub struct Statements {
     pub insert: SqlStr,
     /// Twice the index work, so it is kept for a retry.
     pub insert_missing: SqlStr,
+    pub delete: SqlStr,
     pub pay: SqlStr,
     pub read: SqlStr,
+    pub read_for_update: SqlStr,
     pub close: SqlStr,
+    pub release: SqlStr,
     pub search: SqlStr,
+    pub claim: SqlStr,
+    pub outbox: SqlStr,
+    pub clear_outbox: SqlStr,
 }
 
 impl Statements {
-    pub fn new(run: &str, schema: Schema) -> Self {
+    pub fn new(run: &str, schema: Schema, role: Role) -> Self {
         // The alias marks the closer's statements in `pg_stat_statements`.
-        let closers_orders = format!("{run}_orders AS {run}_closer");
-        let columns = "id, status, deadline";
+        let (orders, outbox) =
+            (format!("{run}_orders AS {run}_{role}"), format!("{run}_outbox AS {run}_{role}"));
+        let chosen = match role {
+            Role::Shop => "order_no = ANY($1)".into(),
+            Role::Closer => format!("id = ANY($1) AND {FLUSH_COUNTERS}"),
+        };
+        let columns = "id, status, deadline, version";
         let page = match schema.deadline_index {
             true => "(deadline, id) > ($2, $3) ORDER BY deadline, id",
             false => "$2 = $2 AND id > $3 ORDER BY id",
         };
-        let insert = |on_conflict: &str| {
+        let queued = match schema.outbox {
+            true => format!(", queued AS (INSERT INTO {run}_outbox SELECT id, deadline FROM stored)"),
+            false => String::new(),
+        };
+        let insert = |on_conflict: &str, returning: &str| {
             statement(format!(
                 "WITH stored AS (
-                 INSERT INTO {run}_orders (id, order_no, buyer, amount, coupon, deadline)
-                 SELECT id, id, id % 1000003, 4990, coupon, deadline
-                 FROM unnest($1::bigint[], $2::bool[], $3::bigint[]) AS new (id, coupon, deadline)
-                 {on_conflict} RETURNING id)
-             INSERT INTO {run}_ledger SELECT id, {TAKE_STOCK} FROM stored"
+                    INSERT INTO {run}_orders (id, order_no, buyer, amount, coupon, deadline)
+                    SELECT id, request, id % 1000003, 4990, coupon, deadline
+                    FROM unnest($1::bigint[], $2::bigint[], $3::bool[], $4::bigint[]) AS new (id, request, coupon, deadline)
+                    {on_conflict} RETURNING id, deadline){queued}
+                INSERT INTO {run}_ledger SELECT id, {TAKE_STOCK} FROM stored {returning}"
             ))
         };
-        Self { insert: insert(""),
-            insert_missing: insert("ON CONFLICT (order_no) DO NOTHING"),
+        let released = format!(
+            "released AS (
+                INSERT INTO {run}_ledger SELECT id, kind
+                FROM changed, unnest('{{{RETURN_STOCK},{RETURN_COUPON},{NOTICE}}}'::smallint[]) AS kind
+                WHERE $2 AND (kind <> {RETURN_COUPON} OR coupon))
+            SELECT id, coupon FROM changed"
+        );
+        // `created_at` is not in the index, so each order found is a row read.
+        let search = format!(
+            "SELECT {columns}, created_at FROM {orders}
+            WHERE status = 0 AND deadline <= $1 AND {FLUSH_COUNTERS} AND {page} LIMIT $4 OFFSET $5"
+        );
+        Self {
+            insert: insert("", ""),
+            insert_missing: insert("ON CONFLICT DO NOTHING", "RETURNING order_id"),
+            delete: statement(format!("DELETE FROM {orders} WHERE {chosen}")),
             pay: statement(format!(
-                "UPDATE {run}_orders SET status = $2, paid_at = now() WHERE order_no = ANY($1) AND status = $3 RETURNING id"
+                "UPDATE {orders} SET status = $2, paid_at = now(), version = version + 1
+                WHERE {chosen} AND status = $3 RETURNING id"
             )),
-            read: statement(format!("SELECT {columns} FROM {closers_orders} WHERE id = ANY($1) AND {FLUSH_COUNTERS}")),
+            read: statement(format!("SELECT {columns} FROM {orders} WHERE {chosen}")),
+            read_for_update: statement(format!("SELECT {columns} FROM {orders} WHERE {chosen} FOR UPDATE")),
             close: statement(format!(
-                "WITH closed AS (
-                     UPDATE {closers_orders} SET status = $2, closed_at = coalesce(closed_at, {NOW})
-                     WHERE id = ANY($1) AND ($3 IS NULL OR status = $3) AND {FLUSH_COUNTERS} RETURNING id, coupon),
-                 released AS (
-                     INSERT INTO {run}_ledger
-                     SELECT id, kind FROM closed, unnest('{{{RETURN_STOCK},{RETURN_COUPON},{NOTICE}}}'::smallint[]) AS kind
-                     WHERE kind <> {RETURN_COUPON} OR coupon)
-                 SELECT id, coupon FROM closed"
+                "WITH changed AS (
+                    UPDATE {orders} SET status = $3, closed_at = coalesce(closed_at, {NOW}), version = version + 1
+                    WHERE {chosen} AND ($4 IS NULL OR status = $4) AND ($5 IS NULL OR version = $5)
+                    RETURNING id, coupon),
+                {released}"
             )),
-            // `created_at` is not in the index, so each order found is a row read.
-            search: statement(format!(
-                "SELECT {columns}, created_at FROM {closers_orders}
-                 WHERE status = 0 AND deadline <= $1 AND {FLUSH_COUNTERS} AND {page} LIMIT $4"
-            )),
+            release: statement(format!("WITH changed AS (SELECT id, coupon FROM {orders} WHERE {chosen}), {released}")),
+            claim: statement(format!("{search} FOR UPDATE SKIP LOCKED")),
+            search: statement(search),
+            outbox: statement(format!("SELECT id, deadline FROM {outbox} ORDER BY id LIMIT $1")),
+            clear_outbox: statement(format!("DELETE FROM {outbox} WHERE id = ANY($1)")),
         }
     }
 }
@@ -84,7 +113,8 @@ pub fn create_tables(run: &str, schema: Schema) -> Vec<String> {
             "CREATE TABLE {run}_orders (
                  id bigint NOT NULL, order_no bigint NOT NULL, buyer bigint NOT NULL, amount integer NOT NULL,
                  coupon boolean NOT NULL, status smallint NOT NULL DEFAULT 0, deadline bigint NOT NULL,
-                 created_at timestamptz NOT NULL DEFAULT now(), paid_at timestamptz, closed_at bigint)"
+                 created_at timestamptz NOT NULL DEFAULT now(), paid_at timestamptz, closed_at bigint,
+                version integer NOT NULL DEFAULT 0)"
         ),
         format!("CREATE TABLE {run}_ledger (order_id bigint NOT NULL, kind smallint NOT NULL)"),
         // History has negative ids, so that the run's orders keep their own numbers.
@@ -100,6 +130,9 @@ pub fn create_tables(run: &str, schema: Schema) -> Vec<String> {
     if schema.deadline_index {
         steps.push(format!("CREATE INDEX {run}_unpaid ON {run}_orders (deadline, id) WHERE status = 0"));
     }
+    if schema.outbox {
+        steps.push(format!("CREATE TABLE {run}_outbox (id bigint PRIMARY KEY, deadline bigint NOT NULL)"));
+    }
     if schema.history > 0 {
         steps.push(format!("VACUUM ANALYZE {run}_orders"));
     }
@@ -108,7 +141,7 @@ pub fn create_tables(run: &str, schema: Schema) -> Vec<String> {
 }
 
 pub fn drop_tables(run: &str) -> String {
-    format!("DROP TABLE IF EXISTS {run}_orders, {run}_ledger")
+    format!("DROP TABLE IF EXISTS {run}_orders, {run}_ledger, {run}_outbox")
 }
 
 pub fn rows_read(run: &str) -> String {

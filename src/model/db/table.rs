@@ -26,8 +26,24 @@ pub struct Row {
     #[bits(2)]
     releases: u8,
     pub locked: bool,
-    #[bits(8)]
+    #[bits(2)]
+    version: u8,
+    #[bits(6)]
     __: u8,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Change {
+    Pay,
+    Close { and_release: bool },
+    Release,
+    Delete,
+}
+
+impl Change {
+    pub fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::Close { and_release: true })
+    }
 }
 
 impl Row {
@@ -36,17 +52,22 @@ impl Row {
             && match condition {
                 Condition::Always => true,
                 Condition::Is(status) => self.status() == status,
+                Condition::Version(version) => self.version() == version,
             }
     }
 
-    pub fn pay(&mut self) {
-        *self = self.with_status(Status::Paid).with_was_paid(true);
-    }
-
-    pub fn close(&mut self, now: Micros) {
-        let time = if self.was_closed() { self.time() } else { now };
-        *self = self.with_status(Status::Closed).with_was_closed(true).with_time(time);
-        self.set_releases((self.releases() + 1).min(3));
+    pub fn apply(&mut self, change: Change, now: Micros) {
+        let updated = self.with_version((self.version() + 1).min(3));
+        *self = match change {
+            Change::Pay => updated.with_status(Status::Paid).with_was_paid(true),
+            Change::Close { .. } if self.was_closed() => updated.with_status(Status::Closed),
+            Change::Close { .. } => updated.with_status(Status::Closed).with_was_closed(true).with_time(now),
+            Change::Release => *self,
+            Change::Delete => Self::new(),
+        };
+        if change.releases() {
+            self.set_releases((self.releases() + 1).min(3));
+        }
     }
 
     fn is_open(self) -> bool {
@@ -54,7 +75,7 @@ impl Row {
     }
 
     fn order(self, id: OrderId) -> Order {
-        Order { id, status: self.status(), deadline: self.time() }
+        Order { id, status: self.status(), deadline: self.time(), version: self.version() }
     }
 }
 
@@ -65,11 +86,12 @@ pub struct Table {
     index: BTreeMap<i64, Vec<OrderId>>,
     /// Every order before this one is finished.
     first_open: usize,
+    pub outbox: BTreeMap<OrderId, Micros>,
 }
 
 impl Table {
     pub fn new(schema: Schema) -> Self {
-        Self { schema, rows: Vec::new(), index: BTreeMap::new(), first_open: 0 }
+        Self { schema, rows: Vec::new(), index: BTreeMap::new(), first_open: 0, outbox: BTreeMap::new() }
     }
 
     pub fn row(&self, id: OrderId) -> Row {
@@ -85,7 +107,14 @@ impl Table {
         row.exists().then(|| row.order(id))
     }
 
-    pub fn insert(&mut self, orders: &[NewOrder]) {
+    /// How many rows an insert of these writes beside each order and its stock move.
+    pub fn outbox_rows(&self, orders: usize) -> usize {
+        if self.schema.outbox { orders } else { 0 }
+    }
+
+    /// Returns the orders refused by the unique key.
+    pub fn insert(&mut self, orders: &[NewOrder]) -> Vec<OrderId> {
+        let mut refused = Vec::new();
         let needed = orders.iter().map(|order| order.id as usize + 1).max().unwrap_or(0);
         self.rows.resize(needed.max(self.rows.len()), Row::new());
         let leaf = |order: &NewOrder| order.deadline >> LEAF_BITS;
@@ -93,14 +122,22 @@ impl Table {
             let mut entries =
                 self.schema.deadline_index.then(|| self.index.entry(leaf(&run[0])).or_default());
             for order in run {
+                if order.request != order.id && self.rows[order.request as usize].exists() {
+                    refused.push(order.id);
+                    continue;
+                }
                 let row = &mut self.rows[order.id as usize];
                 if !row.exists() {
+                    if self.schema.outbox {
+                        self.outbox.insert(order.id, order.deadline);
+                    }
                     *row = Row::new().with_exists(true).with_time(order.deadline).with_coupon(order.coupon);
                     self.first_open = self.first_open.min(order.id as usize);
                     entries.iter_mut().for_each(|entries| entries.push(order.id));
                 }
             }
         }
+        refused
     }
 
     pub fn is_indexed(&self) -> bool {
@@ -109,7 +146,11 @@ impl Table {
 
     /// The page, and how many rows were examined to find it.
     pub fn search(&mut self, search: Search) -> (Vec<Order>, u64) {
-        if self.is_indexed() { self.search_index(search) } else { self.search_by_id(search) }
+        let with_skipped = Search { limit: search.limit.saturating_add(search.offset), ..search };
+        let (mut page, examined) =
+            if self.is_indexed() { self.search_index(with_skipped) } else { self.search_by_id(with_skipped) };
+        page.drain(..page.len().min(search.offset as usize));
+        (page, examined)
     }
 
     fn search_index(&mut self, search: Search) -> (Vec<Order>, u64) {
@@ -123,7 +164,8 @@ impl Table {
             if ids.is_empty() {
                 emptied.push(leaf);
             }
-            let orders = ids.iter().map(|&id| self.rows[id as usize].order(id));
+            let free = ids.iter().filter(|&&id| !(search.claim && self.rows[id as usize].locked()));
+            let orders = free.map(|&id| self.rows[id as usize].order(id));
             page.extend(orders.filter(|order| key(order) > after && order.deadline <= search.due_by));
             if page.len() >= search.limit as usize {
                 break;
@@ -144,7 +186,9 @@ impl Table {
         let from = search.after.map_or(0, |order| order.id as usize + 1);
         let first_candidate = from.max(self.first_open);
         let candidates = self.rows[first_candidate..].iter().zip(first_candidate as OrderId..);
-        let due = candidates.filter(|(row, _)| row.time() <= search.due_by && row.is_open());
+        let due = candidates.filter(|(row, _)| {
+            row.time() <= search.due_by && row.is_open() && !(search.claim && row.locked())
+        });
         let page: Vec<Order> = due.map(|(row, id)| row.order(id)).take(search.limit as usize).collect();
         let to = match page.last() {
             Some(last) if page.len() == search.limit as usize => last.id as usize + 1,

@@ -7,11 +7,13 @@ use std::rc::Rc;
 use async_trait::async_trait;
 
 use super::{Broker, Queue};
+use crate::model::host::Wire;
 use crate::ports::amqp::{self, Deliveries, Route};
 use crate::ports::{OrderId, Result, Runtime};
 
 pub struct Client {
     pub broker: Rc<Broker>,
+    pub wire: Wire,
     pub confirms: Cell<bool>,
 }
 
@@ -32,10 +34,11 @@ impl amqp::Connection for Client {
 
     async fn publish(&self, route: Route<'_>, ids: &[OrderId]) -> Result<()> {
         let broker = &self.broker;
-        let stored = broker.publish(route, ids)?;
+        self.wire.listen(broker.alarm_cleared()).await?;
+        let stored = broker.publish(route, ids, self.confirms.get())?;
         if self.confirms.get() {
             let flush = broker.profile.confirm.draw(&mut broker.random.borrow_mut());
-            broker.clock.until(stored + flush).await;
+            self.wire.ask(broker.clock.until(stored + flush)).await?;
         }
         Ok(())
     }
@@ -43,6 +46,7 @@ impl amqp::Connection for Client {
     async fn consume(&self, queue: &str, prefetch: u16) -> Result<Rc<dyn amqp::Consumer>> {
         Ok(Rc::new(Consumer {
             broker: self.broker.clone(),
+            wire: self.wire.clone(),
             queue: self.broker.queue(queue)?,
             prefetch: prefetch.into(),
             unacked: RefCell::default(),
@@ -53,6 +57,7 @@ impl amqp::Connection for Client {
 
 struct Consumer {
     broker: Rc<Broker>,
+    wire: Wire,
     queue: Rc<Queue>,
     prefetch: usize,
     unacked: RefCell<VecDeque<OrderId>>,
@@ -67,11 +72,12 @@ impl amqp::Consumer for Consumer {
         loop {
             // A consumer that is behind finds its next messages already prefetched.
             if !ready() {
-                self.queue.changed.until(ready).await;
+                self.wire.listen(self.queue.changed.until(ready)).await?;
                 let clock = &self.broker.clock;
                 clock.until(clock.now() + self.broker.profile.one_way_us).await;
             }
-            let ids = self.queue.take(most.min(credit()));
+            self.wire.ready().await?;
+            let ids = self.queue.deliver(most.min(credit()));
             if !ids.is_empty() {
                 self.unacked.borrow_mut().extend(&ids);
                 self.last_tag.update(|tag| tag + ids.len() as u64);
@@ -81,10 +87,11 @@ impl amqp::Consumer for Consumer {
     }
 
     async fn ack(&self, tag: u64) -> Result<()> {
+        self.wire.ready().await?;
         let mut unacked = self.unacked.borrow_mut();
         let settled = unacked.len().saturating_sub((self.last_tag.get() - tag) as usize);
         unacked.drain(..settled);
-        self.queue.changed.notify();
+        self.queue.acknowledge(settled);
         Ok(())
     }
 }

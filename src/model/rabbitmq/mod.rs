@@ -1,24 +1,26 @@
 //! RabbitMQ: queues with TTLs and dead-lettering, and the delayed-message plugin.
 
 mod client;
+mod plugin;
 mod queue;
 
 use std::cell::{Cell, RefCell};
-use std::pin::pin;
+
 use std::rc::Rc;
 
-use futures::future::select;
 use rustc_hash::FxHashMap;
 
 use super::executor::Executor;
+use super::host::{Host, Wire};
 use super::profile::RabbitmqProfile;
 use super::station::Station;
-use crate::calendar::Calendar;
+
 use crate::ports::amqp::{self, Route};
-use crate::ports::{Error, OrderId, Result, Runtime, Signal};
+use crate::ports::{Error, OrderId, Result, Runtime};
 use crate::random::Random;
-use crate::scenario::Server;
-use crate::time::{MS, Micros, round_up};
+use crate::scenario::{self, Server};
+use crate::time::{MS, Micros, SECOND, round_up};
+use plugin::DelayedExchange;
 use queue::Queue;
 
 /// Messages that fall due together leave one by one, and each write to the consumer carries
@@ -27,7 +29,9 @@ const LARGEST_BURST: usize = 64;
 
 pub struct Broker {
     clock: Executor,
+    host: Rc<Host>,
     profile: RabbitmqProfile,
+    config: scenario::Rabbitmq,
     processors: Station,
     /// Publishes pass through one channel process, which keeps them in order.
     channel: Station,
@@ -38,21 +42,23 @@ pub struct Broker {
     plugin: Station,
 }
 
-struct DelayedExchange {
-    target: Rc<Queue>,
-    waiting: RefCell<Calendar>,
-    stored: Signal,
-}
-
 fn not_found(what: &str, name: &str) -> Error {
     Error::new(Server::Rabbitmq, format!("NOT_FOUND - no {what} '{name}'"))
 }
 
 impl Broker {
-    pub fn new(clock: &Executor, profile: &RabbitmqProfile, random: Random) -> Rc<Self> {
+    pub fn new(
+        clock: &Executor,
+        host: &Rc<Host>,
+        profile: &RabbitmqProfile,
+        config: &scenario::Rabbitmq,
+        random: Random,
+    ) -> Rc<Self> {
         Rc::new(Self {
             clock: clock.clone(),
+            host: host.clone(),
             profile: profile.clone(),
+            config: config.clone(),
             processors: Station::new(profile.cores),
             channel: Station::new(1),
             random: RefCell::new(random),
@@ -62,15 +68,31 @@ impl Broker {
         })
     }
 
-    pub fn connect(self: &Rc<Self>) -> Rc<dyn amqp::Connection> {
-        Rc::new(client::Client { broker: self.clone(), confirms: Cell::new(false) })
+    pub fn connect(self: &Rc<Self>, wire: Wire) -> Rc<dyn amqp::Connection> {
+        Rc::new(client::Client { broker: self.clone(), wire, confirms: Cell::new(false) })
     }
 
     pub fn timer_memory(&self) -> u64 {
         let queued: usize = self.queues.borrow().values().map(|queue| queue.len()).sum();
         let delayed: usize =
-            self.exchanges.borrow().values().map(|exchange| exchange.waiting.borrow().len()).sum();
+            self.exchanges.borrow().values().map(|exchange| exchange.waiting.calendar().len()).sum();
         queued as u64 * self.profile.message_bytes + delayed as u64 * self.profile.plugin_message_bytes
+    }
+
+    pub fn recover(&self, crashed_at: Micros) {
+        self.queues.borrow().values().for_each(|queue| queue.lose_write_buffer(crashed_at));
+        self.exchanges.borrow().values().for_each(|exchange| exchange.lose_log_buffer(crashed_at));
+    }
+
+    /// While the memory alarm is on, nothing is read from a connection that publishes.
+    async fn alarm_cleared(&self) {
+        while self
+            .config
+            .memory_limit
+            .is_some_and(|limit| self.profile.idle_bytes + self.timer_memory() > limit.0)
+        {
+            self.clock.sleep(SECOND).await;
+        }
     }
 
     fn queue(&self, name: &str) -> Result<Rc<Queue>> {
@@ -88,13 +110,9 @@ impl Broker {
     }
 
     fn declare_delayed_exchange(self: &Rc<Self>, name: &str, queue: &str) -> Result<()> {
-        let exchange = Rc::new(DelayedExchange {
-            target: self.queue(queue)?,
-            waiting: RefCell::default(),
-            stored: Signal::default(),
-        });
+        let exchange = Rc::new(DelayedExchange::new(self.queue(queue)?));
         self.exchanges.borrow_mut().entry(name.into()).or_insert_with(|| {
-            self.clock.spawn(Box::pin(self.clone().release_for_ever(exchange.clone())));
+            self.clock.spawn(Box::pin(exchange.clone().release_for_ever(self.clone())));
             exchange
         });
         Ok(())
@@ -116,7 +134,7 @@ impl Broker {
     }
 
     /// Returns when the broker will have stored the messages.
-    fn publish(&self, route: Route<'_>, ids: &[OrderId]) -> Result<Micros> {
+    fn publish(&self, route: Route<'_>, ids: &[OrderId], confirmed: bool) -> Result<Micros> {
         let profile = &self.profile;
         let arrival = self.clock.now() + profile.one_way_us;
         match route {
@@ -124,7 +142,7 @@ impl Broker {
                 let stored = self.work(arrival, Some(&self.channel), profile.publish_us, 0.0, ids.len());
                 // A message that no queue takes is dropped, and still confirmed.
                 if let Ok(queue) = self.queue(name) {
-                    queue.push(ids, expiration_ms.map(|ttl| ttl as Micros * MS), stored);
+                    queue.push(ids, expiration_ms.map(|ttl| ttl as Micros * MS), stored, confirmed);
                 }
                 Ok(stored)
             }
@@ -138,12 +156,7 @@ impl Broker {
                     profile.publish_us,
                     ids.len(),
                 );
-                // The plugin routes a delay that its timer cannot hold at once.
-                let delay = u32::try_from(delay_ms).map_or(0, Micros::from) * MS;
-                let due = round_up(stored + delay, MS);
-                let mut waiting = exchange.waiting.borrow_mut();
-                ids.iter().for_each(|&id| waiting.push(due, id));
-                exchange.stored.notify();
+                exchange.store(ids, delay_ms, stored);
                 Ok(stored)
             }
         }
@@ -158,6 +171,7 @@ impl Broker {
                 burst = 1;
                 self.clock.until(round_up(head, MS)).await;
             }
+            self.host.running().await;
             let expired = queue.take_expired(self.clock.now(), burst);
             burst = (2 * burst).min(LARGEST_BURST);
             let profile = &self.profile;
@@ -171,35 +185,8 @@ impl Broker {
                 ))
                 .await;
             if let Some(target) = &queue.dead_letter_to {
-                target.push(&expired, None, self.clock.now());
+                target.push(&expired, None, self.clock.now(), false);
             }
-        }
-    }
-
-    async fn release_for_ever(self: Rc<Self>, exchange: Rc<DelayedExchange>) {
-        let next_time = || exchange.waiting.borrow_mut().next_time();
-        let (mut due, mut burst) = (Vec::new(), 1);
-        loop {
-            let head = exchange.stored.wait_for(next_time).await;
-            if head > self.clock.now() {
-                let overtaken = exchange.stored.until(|| next_time() != Some(head));
-                select(pin!(self.clock.until(head)), pin!(overtaken)).await;
-                burst = 1;
-                continue;
-            }
-            due.clear();
-            exchange.waiting.borrow_mut().take_due(self.clock.now(), burst, |_, id| due.push(id));
-            burst = (2 * burst).min(LARGEST_BURST);
-            let profile = &self.profile;
-            let released = self.work(
-                self.clock.now(),
-                Some(&self.plugin),
-                profile.plugin_release_us,
-                profile.deliver_us,
-                due.len(),
-            );
-            self.clock.until(released).await;
-            exchange.target.push(&due, None, self.clock.now());
         }
     }
 }

@@ -21,6 +21,7 @@ struct Segment {
     sorted: usize,
 }
 
+#[derive(Clone)]
 pub struct Expires {
     /// One for each value of a hash's leading bits.
     segments: Vec<Segment>,
@@ -51,10 +52,26 @@ impl Expires {
         if self.len >= self.segments.len() * SEGMENT_KEYS {
             self.split();
         }
-        let hash = scramble(self.salt ^ u64::from(id)) as u32;
+        let hash = self.hash(id);
         let segment = self.segment_of(hash.into());
         self.segments[segment].keys.push(Key { hash, id, expires });
         self.len += 1;
+    }
+
+    fn hash(&self, id: OrderId) -> u32 {
+        scramble(self.salt ^ u64::from(id)) as u32
+    }
+
+    pub fn remove(&mut self, id: OrderId) {
+        let segment = self.segment_of(self.hash(id).into());
+        self.len -= self.segments[segment].remove_if(|key| key.id == id);
+    }
+
+    /// As loading a snapshot does, with no event.
+    pub fn drop_overdue(&mut self, now: Micros) {
+        for segment in &mut self.segments {
+            self.len -= segment.sort() + segment.remove_if(|key| key.expires < now);
+        }
     }
 
     /// Looks at `wanted` keys and the rest of the last one's bucket, deleting those overdue.
@@ -100,6 +117,11 @@ impl Expires {
 }
 
 impl Segment {
+    fn remove_if(&mut self, goes: impl Fn(&Key) -> bool) -> usize {
+        self.sorted -= self.keys[..self.sorted].iter().filter(|key| goes(key)).count();
+        self.keys.extract_if(.., |key| goes(key)).count()
+    }
+
     /// Returns how many keys went because a later `SET` replaced them.
     fn sort(&mut self) -> usize {
         let before = self.keys.len();
@@ -112,6 +134,7 @@ impl Segment {
                 }
                 same
             });
+            self.sorted = self.keys.len();
         }
         before - self.keys.len()
     }

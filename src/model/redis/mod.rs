@@ -1,6 +1,7 @@
 //! Redis: keys expire only when the periodic sweep happens upon them, and events go only to
 //! those subscribed at that moment.
 
+mod disk;
 mod expires;
 
 use std::cell::RefCell;
@@ -8,54 +9,92 @@ use std::collections::VecDeque;
 use std::rc::{Rc, Weak};
 
 use async_trait::async_trait;
+use rustc_hash::FxHashSet;
 
 use super::executor::Executor;
+use super::host::{Host, Wire};
 use super::profile::RedisProfile;
 use super::station::Station;
 use crate::ports::{OrderId, Result, Runtime, Signal, redis};
-use crate::scenario;
+use crate::random::scramble;
+use crate::scenario::{self, FaultKind, Scenario, Server, Target};
 use crate::time::{MS, Micros, SECOND};
+use disk::Disk;
 use expires::Expires;
 
 type Inbox = RefCell<VecDeque<OrderId>>;
 
+#[derive(Clone)]
+struct Data {
+    keys: Expires,
+    requests: FxHashSet<OrderId>,
+}
+
 pub struct Redis {
+    host: Rc<Host>,
     clock: Executor,
     profile: RedisProfile,
     config: scenario::Redis,
     thread: Station,
-    keys: RefCell<Expires>,
+    data: RefCell<Data>,
+    /// Kept only if a crash is to come.
+    disk: Option<RefCell<Disk>>,
     key_set: Signal,
     subscribers: RefCell<Vec<Weak<Inbox>>>,
     published: Signal,
 }
 
 impl Redis {
-    pub fn start(clock: &Executor, profile: &RedisProfile, config: &scenario::Redis, salt: u64) -> Rc<Self> {
-        let mut keys = Expires::new(salt);
+    pub fn start(clock: &Executor, host: &Rc<Host>, profile: &RedisProfile, settings: &Scenario) -> Rc<Self> {
+        let (config, mut data) = (
+            &settings.redis,
+            Data { keys: Expires::new(scramble(settings.seed)), requests: FxHashSet::default() },
+        );
+        let will_crash = settings
+            .faults
+            .iter()
+            .any(|fault| (fault.kind, fault.target) == (FaultKind::Crash, Target::Server(Server::Redis)));
+        let disk = will_crash.then(|| RefCell::new(Disk::new(config.persistence, data.clone(), clock.now())));
         for other in 0..config.other_keys {
-            keys.set(OrderId::MAX - other, Micros::MAX);
+            data.keys.set(OrderId::MAX - other, Micros::MAX);
         }
         let redis = Rc::new(Self {
+            host: host.clone(),
             clock: clock.clone(),
             profile: profile.clone(),
             config: config.clone(),
             thread: Station::new(1),
-            keys: RefCell::new(keys),
+            data: RefCell::new(data),
+            disk,
             key_set: Signal::default(),
             subscribers: RefCell::default(),
             published: Signal::default(),
         });
+        redis.changed(config.other_keys as usize);
         clock.spawn(Box::pin(redis.clone().sweep_for_ever()));
         redis
     }
 
-    pub fn connect(self: &Rc<Self>) -> Rc<dyn redis::Connection> {
-        Rc::new(Client(self.clone()))
+    pub fn connect(self: &Rc<Self>, wire: Wire) -> Rc<dyn redis::Connection> {
+        Rc::new(Client { redis: self.clone(), wire })
     }
 
     pub fn timer_memory(&self) -> u64 {
-        (self.keys.borrow().len() as u64 - u64::from(self.config.other_keys)) * self.profile.key_bytes
+        (self.data.borrow().keys.len() as u64).saturating_sub(self.config.other_keys.into())
+            * self.profile.key_bytes
+    }
+
+    pub fn recover(&self) {
+        self.disk
+            .iter()
+            .for_each(|disk| disk.borrow_mut().load(&mut self.data.borrow_mut(), self.clock.now()));
+        self.key_set.notify();
+    }
+
+    fn changed(&self, keys: usize) {
+        self.disk
+            .iter()
+            .for_each(|disk| disk.borrow_mut().note_changes(keys, &self.data.borrow(), self.clock.now()));
     }
 
     async fn sweep_for_ever(self: Rc<Self>) {
@@ -63,9 +102,11 @@ impl Redis {
         let period = (SECOND / MS / Micros::from(self.config.hz)) * MS;
         let mut deleted = Vec::new();
         loop {
-            self.key_set.until(|| self.keys.borrow().len() > 0).await;
+            self.key_set.until(|| self.data.borrow().keys.len() > 0).await;
             self.clock.until(self.clock.now() + period).await;
+            self.host.running().await;
             let cost = self.expire_cycle(period, &mut deleted);
+            self.changed(deleted.len());
             self.clock.until(self.thread.serve(self.clock.now(), cost)).await;
             self.subscribers.borrow_mut().retain(|inbox| {
                 inbox.upgrade().inspect(|inbox| inbox.borrow_mut().extend(&deleted)).is_some()
@@ -81,7 +122,7 @@ impl Redis {
         let batch = 20 + 5 * extra_effort;
         let tolerated_percent = 10 - extra_effort;
         let budget = period as f64 * (25 + 2 * extra_effort) as f64 / 100.0;
-        let mut keys = self.keys.borrow_mut();
+        let keys = &mut self.data.borrow_mut().keys;
         let mut cost = 0.0;
         loop {
             let sample = keys.sample(batch, self.clock.now(), deleted);
@@ -92,44 +133,82 @@ impl Redis {
             }
         }
     }
-
-    async fn run_commands(&self, count: usize) {
-        let arrival = self.clock.now() + self.profile.round_trip_us;
-        self.clock.until(self.thread.serve(arrival, count as f64 * self.profile.command_us)).await;
-    }
 }
 
-struct Client(Rc<Redis>);
+struct Client {
+    redis: Rc<Redis>,
+    wire: Wire,
+}
+
+impl Client {
+    /// Sends a pipeline of `count` commands, which take effect together.
+    async fn run<T>(&self, count: usize, effect: impl FnOnce(&mut Data, Micros) -> T) -> Result<T> {
+        let Redis { clock, profile, thread, data, .. } = &*self.redis;
+        self.wire
+            .ask(async {
+                clock
+                    .until(
+                        thread.serve(clock.now() + profile.round_trip_us, count as f64 * profile.command_us),
+                    )
+                    .await;
+                effect(&mut data.borrow_mut(), clock.now())
+            })
+            .await
+    }
+
+    async fn write<T>(&self, count: usize, effect: impl FnOnce(&mut Data, Micros) -> T) -> Result<T> {
+        let reply = self.run(count, effect).await;
+        self.redis.changed(count);
+        self.redis.key_set.notify();
+        reply
+    }
+}
 
 #[async_trait(?Send)]
 impl redis::Connection for Client {
     async fn set_expiring(&self, ids: &[OrderId], ttl_ms: u64) -> Result<()> {
-        let redis = &self.0;
-        redis.run_commands(ids.len()).await;
-        let expires = redis.clock.now() + ttl_ms as Micros * MS;
-        let mut keys = redis.keys.borrow_mut();
-        ids.iter().for_each(|&id| keys.set(id, expires));
-        redis.key_set.notify();
-        Ok(())
+        self.write(ids.len(), |data, now| {
+            ids.iter().for_each(|&id| data.keys.set(id, now + ttl_ms as Micros * MS))
+        })
+        .await
+    }
+
+    async fn delete_expiring(&self, ids: &[OrderId]) -> Result<()> {
+        self.write(ids.len(), |data, _| ids.iter().for_each(|&id| data.keys.remove(id))).await
+    }
+
+    async fn has_requests(&self, requests: &[OrderId]) -> Result<Vec<bool>> {
+        self.run(requests.len(), |data, _| {
+            requests.iter().map(|request| data.requests.contains(request)).collect()
+        })
+        .await
+    }
+
+    async fn add_requests(&self, requests: &[OrderId]) -> Result<Vec<bool>> {
+        self.write(requests.len(), |data, _| {
+            requests.iter().map(|&request| data.requests.insert(request)).collect()
+        })
+        .await
     }
 
     async fn subscribe_expired(&self) -> Result<Box<dyn redis::Subscription>> {
-        self.0.run_commands(1).await;
+        self.run(1, |_, _| ()).await?;
         let inbox = Rc::new(Inbox::default());
-        self.0.subscribers.borrow_mut().push(Rc::downgrade(&inbox));
-        Ok(Box::new(Subscriber { redis: self.0.clone(), inbox }))
+        self.redis.subscribers.borrow_mut().push(Rc::downgrade(&inbox));
+        Ok(Box::new(Subscriber { redis: self.redis.clone(), wire: self.wire.clone(), inbox }))
     }
 }
 
 struct Subscriber {
     redis: Rc<Redis>,
+    wire: Wire,
     inbox: Rc<Inbox>,
 }
 
 #[async_trait(?Send)]
 impl redis::Subscription for Subscriber {
     async fn next(&mut self, most: usize) -> Result<Vec<OrderId>> {
-        self.redis.published.until(|| !self.inbox.borrow().is_empty()).await;
+        self.wire.listen(self.redis.published.until(|| !self.inbox.borrow().is_empty())).await?;
         let mut inbox = self.inbox.borrow_mut();
         let count = most.min(inbox.len());
         Ok(inbox.drain(..count).collect())

@@ -28,7 +28,9 @@ fn distinct<'a>(all: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 /// Those with more than one value.
 pub fn keys(run: &Run) -> Vec<&str> {
     let mut keys = distinct(run.rows_run().flat_map(|row| &row.swept).map(|swept| swept.key.as_str()));
-    keys.retain(|key| distinct(run.rows_run().filter_map(|row| value_of(row, key))).len() > 1);
+    keys.retain(|&key| {
+        key != "faults" && distinct(run.rows_run().filter_map(|row| value_of(row, key))).len() > 1
+    });
     keys
 }
 

@@ -7,7 +7,7 @@ use plotters::style::text_anchor::HPos;
 use super::axis::{Axis, extent};
 use super::canvas::{self, Chart};
 use super::style::{self, Series};
-use crate::result::{EngineKind, Interval, Run, format, latency_over, mean_over};
+use crate::result::{EngineKind, Interval, Outage, Run, format, latency_over, mean_over};
 use crate::scenario::Schedule;
 use crate::time::{to_ms, to_seconds};
 
@@ -78,6 +78,7 @@ pub fn draw(run: &Run, title: &str) -> Result<String> {
             let x = if index == 2 { x.clone() } else { x.clone().titled("") };
             let mut chart = canvas::chart(area, &x, y)?;
             mark_measured(&mut chart, &all, y, index == 0)?;
+            mark_faults(&mut chart, &all, y, index == 1)?;
             for (series, curve) in all.iter().zip(curves) {
                 for run in curve.split(|point| point.1.is_none()).filter(|run| !run.is_empty()) {
                     canvas::line(
@@ -101,6 +102,34 @@ fn mark_measured(chart: &mut Chart<'_, '_>, all: &[Series<'_>], y: &Axis, with_w
     if with_words {
         let words = Text::new("measured deadlines", (0, -7), canvas::text(10.0, &canvas::FAINT, HPos::Right));
         chart.draw_series([EmptyElement::at(corners[1]) + words])?;
+    }
+    Ok(())
+}
+
+/// Shades each fault until its target was back, and names the first few in lanes from the top.
+fn mark_faults(chart: &mut Chart<'_, '_>, all: &[Series<'_>], y: &Axis, with_words: bool) -> Result<()> {
+    let mut outages: Vec<&Outage> = Vec::new();
+    for outage in all.iter().flat_map(|series| &series.row.faults) {
+        outages.extend(outages.iter().all(|other| other.fault != outage.fault).then_some(outage));
+    }
+    let (shade, times) = (RED.mix(0.12 / (outages.len() as f64).sqrt()), chart.x_range());
+    for (outage, lane) in outages.iter().zip(0..) {
+        let corners = [(outage.began_s, y.span.end), (outage.back_s, y.span.start)];
+        chart.draw_series([Rectangle::new(corners, shade.filled())])?;
+        chart.draw_series([PathElement::new([corners[0], (outage.began_s, y.span.start)], RED.mix(0.4))])?;
+        if with_words && outages.len() <= 6 {
+            let (side, gap) = if outage.began_s > times.start.midpoint(times.end) {
+                (HPos::Right, -4)
+            } else {
+                (HPos::Left, 4)
+            };
+            let words = Text::new(
+                outage.fault.to_string(),
+                (gap, 9 + 13 * lane),
+                canvas::text(10.0, &canvas::INK, side),
+            );
+            chart.draw_series([EmptyElement::at(corners[0]) + words])?;
+        }
     }
     Ok(())
 }

@@ -8,11 +8,13 @@ use crate::ports::Result;
 
 pub struct Link<T: ?Sized>(Mutex<Option<Rc<T>>>);
 
-impl<T: ?Sized> Link<T> {
-    pub fn new() -> Self {
+impl<T: ?Sized> Default for Link<T> {
+    fn default() -> Self {
         Self(Mutex::new(None))
     }
+}
 
+impl<T: ?Sized> Link<T> {
     pub async fn run<R>(
         &self,
         connect: impl AsyncFnOnce() -> Result<Rc<T>>,

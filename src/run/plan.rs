@@ -1,0 +1,79 @@
+//! A scenario's rows, and what each needs in order to run.
+
+use crate::gate;
+use crate::ports::db::Schema;
+use crate::scenario::{Fault, Handoff, Invalid, RowSpec, Scenario, Server};
+use crate::strategy::{self, TimerStore};
+
+/// The rows, with every name in them checked and only the faults that can touch them.
+pub fn plan(scenario: &Scenario, added: &[Fault]) -> Result<Vec<RowSpec>, Invalid> {
+    let mut rows = scenario.rows(&strategy::names())?;
+    let of_variants = scenario
+        .variant
+        .iter()
+        .enumerate()
+        .map(|(index, variant)| (format!("variant.{index}."), &variant.thresholds));
+    for (prefix, thresholds) in [(String::new(), &scenario.thresholds)].into_iter().chain(of_variants) {
+        for (index, threshold) in thresholds.iter().enumerate() {
+            rows.iter()
+                .try_for_each(|row| gate::check_threshold(&row.settings, threshold))
+                .map_err(|message| Invalid::new(format!("{prefix}thresholds.{index}"), message))?;
+        }
+    }
+
+    // A sweep over faults asks for each wherever it applies.
+    let is_void = |row: &RowSpec| {
+        let faults = &row.settings.faults;
+        row.swept.iter().any(|swept| swept.key == "faults")
+            && !faults.is_empty()
+            && !faults.iter().any(|fault| applies(fault, row))
+    };
+    if !rows.iter().all(|row| is_void(row) || row.settings.faults.is_empty()) {
+        rows.retain(|row| !is_void(row));
+    }
+    for row in &mut rows {
+        row.settings.faults.extend(added);
+        row.settings.check_limits().map_err(|invalid| Invalid::new("--fault", invalid.message))?;
+    }
+    for fault in rows.iter().flat_map(|row| &row.settings.faults) {
+        if !rows.iter().any(|row| applies(fault, row) && row.settings.faults.contains(fault)) {
+            let key = if added.contains(fault) { "--fault" } else { "faults" };
+            return Err(Invalid::new(
+                key,
+                format!("`{fault}` would touch nothing: no selected strategy uses {}", fault.target.name()),
+            ));
+        }
+    }
+    for row in &mut rows {
+        row.settings.faults =
+            row.settings.faults.iter().copied().filter(|fault| applies(fault, row)).collect();
+    }
+    Ok(rows)
+}
+
+fn applies(fault: &Fault, spec: &RowSpec) -> bool {
+    fault.target.server().is_none_or(|server| servers_of(spec).contains(&server))
+}
+
+pub fn store_of(spec: &RowSpec) -> TimerStore {
+    strategy::definition(spec.strategy).store
+}
+
+pub fn servers_of(spec: &RowSpec) -> Vec<Server> {
+    let is_used = |server: &Server| {
+        *server == Server::Db
+            || Some(*server) == store_of(spec).server()
+            || (*server == Server::Redis && spec.settings.orders.dedupe.uses_redis())
+    };
+    Server::ALL.iter().copied().filter(is_used).collect()
+}
+
+/// Each strategy gets the index it needs and no other.
+pub fn schema_of(spec: &RowSpec) -> Schema {
+    let (settings, has_timers) = (&spec.settings, store_of(spec) != TimerStore::Table);
+    Schema {
+        history: settings.orders.history,
+        deadline_index: (!has_timers || settings.close.backstop.is_some()) && settings.scan.index,
+        outbox: has_timers && settings.orders.handoff == Handoff::Outbox,
+    }
+}

@@ -1,0 +1,3 @@
+//! Questions that take many runs to answer.
+
+pub mod hunt;
