@@ -96,6 +96,6 @@ async fn close_page(closer: &Rc<Closer>, page: &[Order]) -> ControlFlow<()> {
             flow.set(ControlFlow::Break(()));
         }
     };
-    join_all(ids.chunks(closer.batch()).map(|batch| close(batch))).await;
+    join_all(ids.chunks(closer.batch()).map(close)).await;
     flow.get()
 }

@@ -126,10 +126,11 @@ impl Trial {
             self = fewer.showing(design, violation, 4)?.unwrap_or(self);
         }
         let mut best = self;
-        if let Some(close_up) = best.close_up(design, violation)? {
-            best = close_up.showing(design, violation, SHRINKING_SEEDS)?.unwrap_or(best);
-        }
-        while best.orders > 1 {
+        for width in [10 * MS, 100 * MS, SECOND] {
+    let Some(close_up) = best.close_up(design, violation, width)?.filter(|close_up| close_up.orders < best.orders) else { break };
+    best = close_up.showing(design, violation, SHRINKING_SEEDS)?.unwrap_or(best);
+}
+while best.orders > 1 {
             match (Self { orders: best.orders / 2, ..best.clone() }).showing(
                 design,
                 violation,
@@ -143,7 +144,7 @@ impl Trial {
     }
 
     /// A few orders placed where the first witness was, or due just when it was closed over its payment.
-    fn close_up(&self, design: &RowSpec, violation: Violation) -> Result<Option<Self>> {
+    fn close_up(&self, design: &RowSpec, violation: Violation, width: Micros) -> Result<Option<Self>> {
         let row = play_unwatched(&self.spec(design))?;
         let witness = row.witnesses.iter().find(|witness| witness.violation == violation);
         let Some(History { plan, events, .. }) =
@@ -156,8 +157,8 @@ impl Trial {
             .find(|event| event.step == Step::Fired)
             .filter(|_| violation == Violation::WronglyCancelled);
         let anchor = plan.created + fired.map_or(0, |event| event.at - plan.deadline);
-        let start = ((anchor - 5 * MS) / MS * MS).max(0);
-        Ok(Some(Self { orders: 8, start, spread: 10 * MS, aim: self.aim.min(10 * MS), ..self.clone() }))
+        let start = ((anchor - width * 3 / 4) / MS * MS).max(0);
+        Ok(Some(Self { orders: 8, start, spread: width, aim: self.aim.min(width), ..self.clone() }))
     }
 }
 

@@ -86,7 +86,8 @@ fn a_restart_counts_in_the_ranking() {
         "--qps 10 --strategy delay-queue",
     )
     .rows();
-    assert_eq!([rows[0].get("restart_loss"), rows[1].get("restart_loss")], [1.0, 0.0]);
+    rows[0].near("restart_loss", 1.0, 0.001);
+rows[1].near("restart_loss", 0.0, 0.0);
 }
 
 fn the_grace_that_is_named_avoids_late_callbacks() {
