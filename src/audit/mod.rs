@@ -158,7 +158,7 @@ impl Audit {
 
     /// The mean time from one scan to the next, if the closer scans.
     pub fn scan_period(&self) -> Option<Micros> {
-        let due = self.schedule.due();
+        let due = self.schedule.closing();
         let from = self.scans.partition_point(|&at| at <= due.start).saturating_sub(1);
         let scans = &self.scans[from.min(self.scans.len().saturating_sub(2))..];
         let gaps = scans.len().checked_sub(1).filter(|&gaps| gaps > 0)?;
@@ -167,7 +167,7 @@ impl Audit {
 
     /// From the first measured deadline to the last, in whole scan periods and at least two.
     pub fn load_window(&self) -> Range<Micros> {
-        let due = self.schedule.due();
+        let due = self.schedule.closing();
         let length = due.end - due.start;
         due.start
             ..due.start

@@ -6,8 +6,8 @@ use super::{Audit, DbSamples};
 use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::ports::db::{Status, StoredOrder};
-use crate::result::{Interval, Row, Timeline, TimeoutFigures, Violation, Witness};
-use crate::scenario::{Server, Span};
+use crate::result::{Causes, Interval, Row, Timeline, TimeoutFigures, Violation, Witness};
+use crate::scenario::{LateCallback, Server, Span};
 use crate::time::{Micros, to_ms, to_seconds};
 
 /// For each violation, among measured orders and again among the rest.
@@ -78,14 +78,16 @@ impl<'a> Settlement<'a> {
             |order: StoredOrder| (order.stock_returns, order.coupon_returns, order.notices) != expected;
         let (trade, closed_at) = (self.audit.money.trade(id), stored.and_then(|order| order.closed_at));
         let cancelled = closed_at.is_some() && (paid || trade.contains(Trade::IN_TIME));
-        if cancelled && self.audit.measured.contains(&id) {
+        if cancelled {
             self.count_cause(id, facts, paid);
         }
         let unaccounted = trade.contains(Trade::CHARGED)
             && !trade.contains(Trade::REFUNDED)
             && status != Some(Status::Paid);
         // While an order is not yet due, a closer that asks the gateway may still find the charge.
-        let kept = unaccounted && trade.contains(Trade::CALLBACKS_ENDED) && (closed || never_closed);
+        let beyond_help = trade.contains(Trade::CALLBACKS_ENDED)
+            || (closed && self.row.settings.gateway.late == LateCallback::Ignore);
+        let kept = unaccounted && beyond_help && (closed || never_closed);
         if !self.audit.outages.is_empty() && (closed || never_closed) {
             let terms = self.terms(id);
             let wait = self.audit.created(terms)..terms.deadline() + self.row.settings.timer_shift();
@@ -112,7 +114,7 @@ impl<'a> Settlement<'a> {
             orders.closed += u64::from(closed);
             orders.refused += u64::from(facts.contains(Facts::REFUSED));
             orders.refunded += u64::from(trade.contains(Trade::REFUNDED));
-            orders.awaiting_callback += u64::from(unaccounted && !trade.contains(Trade::CALLBACKS_ENDED));
+            orders.awaiting_callback += u64::from(unaccounted && !beyond_help);
             orders.set_aside += u64::from(self.audit.set_aside.contains(&id));
         }
     }
@@ -121,7 +123,12 @@ impl<'a> Settlement<'a> {
         let callback_lateness =
             self.audit.money.too_late.get(&id).map(|at| to_ms(at - self.terms(id).deadline()));
         let figures = &mut self.row.figures;
-        let causes = &mut figures.wrongly_cancelled_by;
+        let mut unmeasured = Causes::default();
+        let causes = if self.audit.measured.contains(&id) {
+            &mut figures.wrongly_cancelled_by
+        } else {
+            &mut unmeasured
+        };
         match callback_lateness {
             _ if paid => causes.overwritten += 1,
             _ if facts.contains(Facts::EARLY) => causes.early_close += 1,

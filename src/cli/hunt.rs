@@ -32,7 +32,14 @@ pub fn run(arguments: &Arguments) -> Ending {
     if let Some(flag) = arguments.scenario.first_about_load() {
         return Err(bad_input(anyhow!("{flag} does not apply: a hunt makes its own traffic and faults")));
     }
-    let designs = arguments.scenario.plan("standard").map_err(bad_input)?.rows;
+    let mut designs = arguments.scenario.plan("standard").map_err(bad_input)?.rows;
+    // Rows that differ only in their faults are one design.
+    designs.retain(|design| {
+        design.settings.faults.is_empty() || design.swept.iter().all(|swept| swept.key != "faults")
+    });
+    if designs.is_empty() {
+        return Err(bad_input(anyhow!("a sweep over faults does not apply: a hunt makes its own")));
+    }
     let folder = Folder::claim(arguments.out.as_deref(), true).map_err(bad_input)?;
     let progress = Progress::start(designs.len(), false, None)?;
     let (mut lines, mut exit) = (Vec::new(), Exit::Passed);

@@ -57,13 +57,28 @@ impl Planned {
 }
 
 impl ScenarioFlags {
-    pub fn first_about_load(&self) -> Option<&'static str> {
+    pub fn first_about_load(&self) -> Option<&str> {
         let flags = [
             ("--qps", self.qps.is_some()),
             ("--duration", self.duration.is_some()),
             ("--fault", !self.fault.is_empty()),
         ];
-        flags.into_iter().find_map(|(flag, given)| given.then_some(flag))
+        let keys = [
+            "load.qps",
+            "load.duration",
+            "load.bursts",
+            "load.arrival",
+            "load.warmup",
+            "faults",
+            "payment.never",
+            "payment.near_deadline",
+        ];
+        let setting = self
+            .set
+            .iter()
+            .chain(&self.sweep)
+            .find(|setting| keys.iter().any(|key| setting.trim().starts_with(key)));
+        flags.into_iter().find_map(|(flag, given)| given.then_some(flag)).or(setting.map(String::as_str))
     }
 
     pub fn plan(&self, default: &str) -> Result<Planned> {

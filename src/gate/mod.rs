@@ -10,7 +10,7 @@ pub use baseline::{Reference, describe};
 use crate::result::Figures;
 use crate::result::{Check, CheckKind, Metrics, Reading, Row, Run, Verdict, Violation, format};
 use crate::scenario::Scenario;
-use crate::scenario::{Comparison, Threshold};
+use crate::scenario::{Comparison, Server, Threshold};
 
 const LATEST_DISPATCH_MS: f64 = 50.0;
 const LEAST_SERVED: f64 = 0.99;
@@ -108,6 +108,17 @@ fn validity_checks(row: &Row) -> Vec<Check> {
             format!("{} did", format::count(overdue)),
         ),
     ];
+    let orders = &row.figures.orders;
+    checks.extend((!row.faults.is_empty()).then(|| {
+        let observed =
+            format!("{} of {} failed", format::count(orders.failed), format::count(orders.measured));
+        check(
+            CheckKind::Validity,
+            "the faults let a tenth of the orders through checkout",
+            orders.failed * 10 <= orders.measured * 9,
+            observed,
+        )
+    }));
     checks.extend(
         row.partial.then(|| check(CheckKind::Validity, "the row runs to its end", false, "interrupted")),
     );
@@ -149,7 +160,14 @@ fn load_checks(row: &Row) -> Vec<Check> {
         } else {
             format!("; {} could not hold the load", row.slowest_server.product())
         };
-        let observed = format!("{}{cause}", format::percent(served));
+        let limited = !cause.is_empty()
+            && row.slowest_server == Server::Rabbitmq
+            && row.settings.rabbitmq.memory_limit.is_some();
+        let observed = format!(
+            "{}{cause}{}",
+            format::percent(served),
+            if limited { ", or its memory alarm blocked publishing" } else { "" }
+        );
         if_timings_hold(
             row,
             check(CheckKind::Load, "99% of orders are checked out as they arrive", holds, observed),

@@ -25,7 +25,7 @@ fn median(values: &mut [f64]) -> f64 {
 
 /// Of the time when measured orders fall due, each a whole number of scan periods.
 fn stretches(row: &Row) -> impl Iterator<Item = &[Interval]> {
-    let (timeline, due) = (&row.timeline, Schedule::of(&row.settings).due());
+    let (timeline, due) = (&row.timeline, Schedule::of(&row.settings).closing());
     let index = |at| timeline.intervals.partition_point(|interval| interval.start_s < to_seconds(at));
     let period = timeline.scan_period_s.unwrap_or(timeline.step_s);
     let length = (to_seconds(due.end - due.start) / STRETCHES / period).round().max(1.0) * period;

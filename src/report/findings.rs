@@ -85,13 +85,14 @@ fn causes(row: &Row) -> Option<(Verdict, String)> {
         .collect();
     let grace = row.figures.grace_needed_ms.map(|needed| {
         format!(
-            "; close.grace = \"{}\" would have outlasted the late callbacks",
+            "close.grace = \"{}\" would have outlasted the late callbacks",
             Span((needed / 1e3 + 1.0) as i64 * SECOND)
         )
     });
-    (by.late_callback + by.lost_callback + by.early_close > 0).then(|| {
-        (row.verdict, format!("wrongly cancelled: {}{}", parts.join(", "), grace.unwrap_or_default()))
-    })
+    let causes = (by.late_callback + by.lost_callback + by.early_close > 0)
+        .then(|| format!("wrongly cancelled: {}", parts.join(", ")));
+    let lines: Vec<String> = causes.into_iter().chain(grace).collect();
+    (!lines.is_empty()).then(|| (row.verdict, lines.join("; ")))
 }
 
 fn recovery(outage: &Outage) -> (Verdict, String) {

@@ -5,16 +5,15 @@ use anyhow::Result;
 use super::model::play_unwatched;
 use crate::result::Row;
 use crate::scenario::{
-    Arrival, Fault, FaultKind, Load, Offset, Role, RowSpec, Schedule, Share, Span, Target,
+    Arrival, Fault, FaultKind, Load, Offset, Paging, Role, RowSpec, Schedule, Share, Span, Target,
 };
 use crate::time::{SECOND, to_seconds};
 
 const OUTAGE: Span = Span(30 * SECOND);
 const ORDERS_WAITING: f64 = 3000.0;
 
-/// A row with faults of its own shows what they lose instead.
 pub fn add_restart_loss(spec: &RowSpec, row: &mut Row) -> Result<()> {
-    if !spec.settings.faults.is_empty() || row.partial || row.skipped.is_some() {
+    if row.partial || row.skipped.is_some() {
         return Ok(());
     }
     let mut small = spec.clone();
@@ -24,13 +23,16 @@ pub fn add_restart_loss(spec: &RowSpec, row: &mut Row) -> Result<()> {
         arrival: Arrival::Uniform,
         duration: OUTAGE,
         // So that the crash meets a full backlog of every timeout.
-        warmup: Some(Span(longest + longest / 4)),
+        warmup: Some(Span(longest + longest / 4 + settings.timer_shift().max(0))),
         ..Load::default()
     };
     // Only the crash may leave an order open.
     (settings.payment.never, settings.close.poison_share, settings.close.work) =
         (Share(1.0), Share(0.0), Span(0));
     (settings.orders.history, settings.redis.other_keys, settings.rabbitmq.memory_limit) = (0, 0, None);
+    (settings.scan.paging, settings.gateway.latency, settings.dlx.max_length) =
+        (Paging::Keyset, Span(0), None);
+    (settings.dlx.max_priority, settings.model) = (None, Default::default());
     settings.faults = vec![Fault {
         kind: FaultKind::Crash,
         target: Target::Process(Role::Closer),

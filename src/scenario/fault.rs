@@ -52,7 +52,7 @@ impl Target {
 pub struct Fault {
     pub kind: FaultKind,
     pub target: Target,
-    /// `at` counts from the first measured deadline, not from time zero.
+    /// `at` counts from the first measured deadline and its grace, not from time zero.
     pub from_due: bool,
     pub at: Offset,
     pub length: Span,
@@ -60,7 +60,7 @@ pub struct Fault {
 
 impl Fault {
     pub fn start(&self, schedule: &Schedule) -> Micros {
-        self.at.0 + if self.from_due { schedule.shortest() } else { 0 }
+        self.at.0 + if self.from_due { schedule.closing().start } else { 0 }
     }
 
     /// Whether a request to this server may fail because of it.

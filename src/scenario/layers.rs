@@ -110,7 +110,12 @@ pub struct Layers(pub Vec<Layer>);
 
 impl Layers {
     pub fn scenario(&self) -> Result<Scenario, Invalid> {
-        overlay(&Scenario::default(), self.0.iter().map(|layer| &layer.table))
+        let mut scenario = overlay(&Scenario::default(), self.0.iter().map(|layer| &layer.table))?;
+        // What comes after the variants wins over them too.
+        for layer in self.0.iter().rev().take_while(|layer| !layer.table.contains_key("variant")) {
+            scenario.variant.iter_mut().for_each(|variant| remove_keys(&mut variant.overrides, &layer.table));
+        }
+        Ok(scenario)
     }
 
     /// The error with the file and line, or the flag, that set its key.
@@ -162,6 +167,16 @@ pub(super) fn overlay<'a>(
         let key = error.path().to_string().replace('[', ".").replace(']', "");
         Invalid::new(key, with_suggestion(error.inner().message()))
     })
+}
+
+fn remove_keys(base: &mut Table, keys: &Table) {
+    base.retain(|key, value| match (value, keys.get(key)) {
+        (Value::Table(inner), Some(Value::Table(keys))) if !key.ends_with("delay") => {
+            remove_keys(inner, keys);
+            !inner.is_empty()
+        }
+        (_, set) => set.is_none(),
+    });
 }
 
 fn merge(base: &mut Table, change: &Table) {

@@ -34,6 +34,11 @@ impl Scenario {
         self.check_gateway()?;
         let schedule = Schedule::of(self);
         self.check_faults(&schedule)?;
+        require(
+            schedule.drain > schedule.grace,
+            "load.drain",
+            "must be longer than close.grace, or no order could close in time",
+        )?;
         let length = schedule.horizon - schedule.start;
         require(
             length <= 400 * DAY,
@@ -91,11 +96,12 @@ impl Scenario {
     fn check_faults(&self, schedule: &Schedule) -> Result<(), Invalid> {
         require(self.faults.len() <= 100, "faults", "past the limit of 100 faults")?;
         for (index, fault) in self.faults.iter().enumerate() {
-            let (key, start, end) = (format!("faults.{index}"), fault.start(schedule), schedule.due().end);
+            let (key, start, end) =
+                (format!("faults.{index}"), fault.start(schedule), schedule.closing().end);
             require(
                 start < end,
                 &key,
-                format!("`{fault}` starts after the run's end, the last measured deadline at {}", Span(end)),
+                format!("`{fault}` starts after the run's end, which comes at {}", Span(end)),
             )?;
             require(start >= schedule.start, &key, format!("`{fault}` starts before the traffic does"))?;
             timer(&key, fault.length)?;

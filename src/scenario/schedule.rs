@@ -17,6 +17,8 @@ pub struct Schedule {
     pub timeouts: Vec<Micros>,
     /// Traffic never goes on past this.
     pub horizon: Micros,
+    /// How long after a deadline the closer is meant to act.
+    pub grace: Micros,
 }
 
 impl Schedule {
@@ -36,12 +38,13 @@ impl Schedule {
             drain: load.drain.map_or(auto_drain, |span| span.0),
             timeouts,
             horizon: 0,
+            grace: scenario.timer_shift().max(0),
         };
         // Faults on one target take turns, so their lengths may add up.
         let last_fault = scenario.faults.iter().map(|fault| fault.start(&schedule)).max();
         let outages: Micros = scenario.faults.iter().map(|fault| fault.length.0 + LONGEST_RESTART).sum();
         let healed = last_fault.unwrap_or(0) + outages;
-        schedule.horizon = schedule.due().end.max(healed) + schedule.drain.max(three_scans) + 2 * SECOND;
+        schedule.horizon = schedule.closing().end.max(healed) + schedule.drain.max(three_scans) + 2 * SECOND;
         schedule
     }
 
@@ -63,9 +66,14 @@ impl Schedule {
         self.shortest()..self.duration + self.longest()
     }
 
+    /// When the closer is meant to act on them.
+    pub fn closing(&self) -> Range<Micros> {
+        self.due().start + self.grace..self.due().end + self.grace
+    }
+
     /// How long the run takes if every order closes on time.
     pub fn nominal_length(&self) -> Micros {
-        self.due().end - self.start
+        self.closing().end - self.start
     }
 
     /// How long a buyer waits for checkout to begin before giving up.

@@ -10,7 +10,8 @@ use crate::random::{Purpose, Random, Streams};
 use crate::result::Violation;
 use crate::run::{play_unwatched, replay, servers_of};
 use crate::scenario::{
-    Arrival, Burst, Fault, FaultKind, Load, NearDeadline, Offset, RowSpec, Schedule, Share, Span, Target,
+    Arrival, Burst, Delay, Fault, FaultKind, Load, NearDeadline, Offset, RowSpec, Schedule, Share, Span,
+    Target,
 };
 use crate::time::{MINUTE, MS, Micros, SECOND, to_seconds};
 
@@ -91,6 +92,15 @@ impl Trial {
         };
         settings.payment.never = Share(0.3);
         settings.payment.near_deadline = NearDeadline { share: Share(0.5), within: Span(self.aim) };
+        // The race is where the closer acts, which a grace moves.
+        if settings.timer_shift() != 0 {
+            let acts = Schedule::of(settings).shortest() + settings.timer_shift();
+            settings.payment.near_deadline.share = Share(0.2);
+            settings.payment.delay = Delay::Uniform {
+                min: Span((acts - self.aim).max(0)),
+                max: Some(Span((acts + self.aim).max(0))),
+            };
+        }
         (settings.seed, settings.faults) = (self.seed, self.faults.clone());
         settings.thresholds.clear();
         spec
@@ -127,10 +137,14 @@ impl Trial {
         }
         let mut best = self;
         for width in [10 * MS, 100 * MS, SECOND] {
-    let Some(close_up) = best.close_up(design, violation, width)?.filter(|close_up| close_up.orders < best.orders) else { break };
-    best = close_up.showing(design, violation, SHRINKING_SEEDS)?.unwrap_or(best);
-}
-while best.orders > 1 {
+            let Some(close_up) =
+                best.close_up(design, violation, width)?.filter(|close_up| close_up.orders < best.orders)
+            else {
+                break;
+            };
+            best = close_up.showing(design, violation, SHRINKING_SEEDS)?.unwrap_or(best);
+        }
+        while best.orders > 1 {
             match (Self { orders: best.orders / 2, ..best.clone() }).showing(
                 design,
                 violation,
@@ -156,7 +170,8 @@ while best.orders > 1 {
             .iter()
             .find(|event| event.step == Step::Fired)
             .filter(|_| violation == Violation::WronglyCancelled);
-        let anchor = plan.created + fired.map_or(0, |event| event.at - plan.deadline);
+        let anchor =
+            plan.created + fired.map_or(0, |event| event.at - plan.deadline - design.settings.timer_shift());
         let start = ((anchor - width * 3 / 4) / MS * MS).max(0);
         Ok(Some(Self { orders: 8, start, spread: width, aim: self.aim.min(width), ..self.clone() }))
     }

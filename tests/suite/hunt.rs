@@ -17,8 +17,7 @@ pub fn all() -> Vec<Trial> {
         hardened_designs_survive_ten_thousand_schedules: [Need::Time],
         the_matrix_shows_what_each_fault_loses,
         a_restart_counts_in_the_ranking,
-        the_grace_that_is_named_avoids_late_callbacks,
-    ];
+        the_grace_that_is_named_avoids_late_callbacks, a_grace_hides_nothing, later_settings_win_over_variants];
     incidents.chain(rest).collect()
 }
 
@@ -86,8 +85,10 @@ fn a_restart_counts_in_the_ranking() {
         "--qps 10 --strategy delay-queue",
     )
     .rows();
+    let clogged = "scan = { paging = 'one-page', page = 20 }\nfaults = ['pause db at 1m for 1s']";
+    simulate(clogged, "--qps 1 --strategy scan").row().near("restart_loss", 0.0, 0.0);
     rows[0].near("restart_loss", 1.0, 0.001);
-rows[1].near("restart_loss", 0.0, 0.0);
+    rows[1].near("restart_loss", 0.0, 0.0);
 }
 
 fn the_grace_that_is_named_avoids_late_callbacks() {
@@ -96,6 +97,24 @@ fn the_grace_that_is_named_avoids_late_callbacks() {
             .row()
     };
     let needed = with_grace(0.0).within("wrongly_cancelled_by.late_callback", 10.0..).get("grace_needed_ms");
-    with_grace(needed).near("violations.wrongly_cancelled", 0.0, 0.0);
-    with_grace(needed - 100.0).within("violations.wrongly_cancelled", 1.0..);
+    assert_eq!(with_grace(needed).value("verdict"), "pass");
+    assert_eq!(with_grace(needed - 100.0).value("verdict"), "fail");
+}
+
+fn a_grace_hides_nothing() {
+    let graced =
+        |more: &str| simulate("close.grace = '10m'", &format!("--qps 10 --strategy redis-expiry {more}"));
+    graced("").exits(0).row().within("restart_loss", 0.005..0.03);
+    graced("--fault 'crash closer at due+1m for 30s'").exits(3);
+    Workspace::new()
+        .run("hunt --strategy scan --set close.guard=check-then-act --set close.grace=10m")
+        .exits(3);
+}
+
+fn later_settings_win_over_variants() {
+    let row = simulate("close.guard = 'cas'", "--scenario tutorial --strategy scan --qps 10").exits(0).row();
+    assert_eq!(
+        (row.value("settings.close.guard"), row.value("settings.scan.paging")),
+        (&"cas".into(), &"all".into())
+    );
 }
