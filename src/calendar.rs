@@ -12,14 +12,14 @@ use crate::time::Micros;
 const BUCKET_BITS: u32 = 18;
 
 /// Entries wait unsorted in buckets of time; only the earliest bucket is kept in order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Calendar {
     buckets: FxHashMap<i64, Bucket>,
     keys: BinaryHeap<Reverse<i64>>,
     len: usize,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Bucket {
     /// The offset within the bucket in the high half, the order in the low.
     entries: VecDeque<u64>,

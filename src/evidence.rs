@@ -68,6 +68,8 @@ pub enum Step {
     PayFailed,
     /// The reply was lost: only the store can say whether it was paid.
     PayUnknown,
+    /// The reminder of this stage, counted from 0, was committed.
+    Reminded(u8),
     /// The strategy handed the order to a closer.
     Fired,
     ReadUnpaid,

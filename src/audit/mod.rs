@@ -9,6 +9,7 @@ mod db_load;
 mod latency;
 mod money;
 mod outages;
+mod reminders;
 mod service;
 mod settle;
 mod snapshot;
@@ -34,6 +35,7 @@ use book::{Book, Facts, Terms};
 use latency::LatencyTally;
 use money::Money;
 use outages::Outages;
+use reminders::Reminders;
 use service::Service;
 
 pub struct Audit {
@@ -49,6 +51,7 @@ pub struct Audit {
     backlog: Backlog,
     service: Service,
     money: Money,
+    reminders: Reminders,
     outages: Outages,
     set_aside: rustc_hash::FxHashSet<OrderId>,
     /// Armed timers or, for a strategy with none, open orders.
@@ -97,6 +100,7 @@ impl Audit {
             backlog: Backlog::new(&schedule),
             service: Service::new(settings),
             money: Money::default(),
+            reminders: Reminders::new(settings),
             outages: Outages::new(settings, &schedule),
             set_aside: Default::default(),
             pending: Gauge::default(),

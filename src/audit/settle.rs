@@ -94,7 +94,13 @@ impl<'a> Settlement<'a> {
             self.audit.outages.settle(wait, closed_at.filter(|_| !never_closed));
         }
 
+        let (owed_all, measured) = (
+            never_closed || (closed && !paid && !facts.contains(Facts::EARLY)),
+            self.audit.measured.contains(&id),
+        );
+        let misreminded = stored.is_some_and(|order| self.audit.reminders.settle(order, owed_all, measured));
         for (violation, found) in [
+            (Violation::WrongReminder, misreminded),
             (Violation::WronglyCancelled, cancelled),
             (Violation::MoneyKept, kept),
             (Violation::ClosedEarly, facts.contains(Facts::EARLY)),
@@ -189,6 +195,7 @@ impl<'a> Settlement<'a> {
                     .insert(Span(timeout).to_string(), TimeoutFigures { latency_ms: tally.summary() });
             }
         }
+        figures.by_reminder = audit.reminders.figures();
         figures.load.target_qps = row.settings.load.qps;
         figures.load.achieved_qps = audit.service.achieved_qps(traffic_end);
         figures.load.served = audit.service.served_share();

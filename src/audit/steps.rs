@@ -50,6 +50,14 @@ impl Audit {
             }
             Step::Closed => ids.iter().for_each(|&id| self.closed(id, at)),
             Step::Handled => self.mark(ids, Facts::HANDLED),
+            Step::Reminded(stage) => {
+                for &id in ids {
+                    let Some(age) = self.book.terms(id).map(|terms| at - self.created(terms)) else {
+                        continue;
+                    };
+                    self.reminders.sent(id, stage, age, self.clock_error, self.measured.contains(&id));
+                }
+            }
             Step::SetAside => self.set_aside.extend(ids),
             // The rest only tell an order's story.
             _ => {}

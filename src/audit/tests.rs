@@ -24,6 +24,8 @@ const OPEN: StoredOrder = StoredOrder {
     stock_returns: 0,
     coupon_returns: 0,
     notices: 0,
+    reminders: 0,
+    stray_reminder: false,
 };
 const PAID: StoredOrder = StoredOrder { status: Status::Paid, was_paid: true, ..OPEN };
 

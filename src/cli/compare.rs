@@ -12,6 +12,7 @@ use super::server_flags::ServerFlags;
 use super::{Ending, bad_input};
 use crate::result::{EngineKind, Run};
 use crate::run::{self, Observer};
+use crate::scenario::Server;
 use crate::{gate, report};
 
 #[derive(Args)]
@@ -41,9 +42,11 @@ pub fn run(arguments: &Arguments) -> Ending {
     }
     let (engine, default) =
         if arguments.live { (EngineKind::Live, "quick") } else { (EngineKind::Model, "standard") };
+    let live = arguments.live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
+    let db_kind = live.as_ref().and_then(|options| options.urls.get(&Server::Db)?.product.db_kind());
     let planned = arguments
         .scenario
-        .plan(default)
+        .plan(default, db_kind)
         .and_then(|planned| planned.gated(&arguments.gate))
         .map_err(bad_input)?;
     let reference = arguments.gate.reference().map_err(bad_input)?;
@@ -52,7 +55,7 @@ pub fn run(arguments: &Arguments) -> Ending {
             .admit(planned.rows.iter().map(|row| (row.label.as_str(), engine, &row.settings)))
             .map_err(bad_input)?;
     }
-    let live = arguments.live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
+
     if let Some(options) = &live {
         planned.rows.iter().try_for_each(|row| options.admit(&row.settings)).map_err(bad_input)?;
     }

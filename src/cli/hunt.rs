@@ -32,7 +32,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     if let Some(flag) = arguments.scenario.first_about_load() {
         return Err(bad_input(anyhow!("{flag} does not apply: a hunt makes its own traffic and faults")));
     }
-    let mut designs = arguments.scenario.plan("standard").map_err(bad_input)?.rows;
+    let mut designs = arguments.scenario.plan("standard", None).map_err(bad_input)?.rows;
     // Rows that differ only in their faults are one design.
     designs.retain(|design| {
         design.settings.faults.is_empty() || design.swept.iter().all(|swept| swept.key != "faults")
@@ -44,6 +44,10 @@ pub fn run(arguments: &Arguments) -> Ending {
     let progress = Progress::start(designs.len(), false, None)?;
     let (mut lines, mut exit) = (Vec::new(), Exit::Passed);
     for design in designs.iter().take_while(|_| !progress.is_interrupted()) {
+        if let Some(reason) = crate::run::objection(design) {
+            lines.push(format!("{}: skipped: {reason}", design.label));
+            continue;
+        }
         let tried = AtomicU64::new(0);
         let go_on = || {
             let done = tried.fetch_add(1, Ordering::Relaxed);

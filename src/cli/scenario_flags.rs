@@ -6,7 +6,7 @@ use toml::Value;
 
 use super::gate_flags::GateFlags;
 use crate::run;
-use crate::scenario::{Fault, Layer, Layers, RowSpec, Scenario};
+use crate::scenario::{DbKind, Fault, Layer, Layers, RowSpec, Scenario};
 
 #[derive(Args)]
 #[command(next_help_heading = "Scenario")]
@@ -81,9 +81,11 @@ impl ScenarioFlags {
         flags.into_iter().find_map(|(flag, given)| given.then_some(flag)).or(setting.map(String::as_str))
     }
 
-    pub fn plan(&self, default: &str) -> Result<Planned> {
+    /// `db_kind` is that of the user's own database, and stands unless a scenario says otherwise.
+    pub fn plan(&self, default: &str, db_kind: Option<DbKind>) -> Result<Planned> {
         let names = if self.scenario.is_empty() { vec![default.into()] } else { self.scenario.clone() };
         let mut layers = Layers(names.iter().map(|name| Layer::open(name)).collect::<Result<_>>()?);
+        layers.0.splice(..0, db_kind.map(|kind| Layer::setting("--db-url", "db.kind", kind.name().into())));
         layers.0.extend(self.settings()?);
         let mut scenario = layers.scenario().map_err(|invalid| layers.blame(invalid))?;
         let rows = run::plan(&scenario, &self.fault).map_err(|invalid| layers.blame(invalid))?;

@@ -14,7 +14,7 @@ use crate::servers;
 #[derive(Args)]
 #[command(next_help_heading = "Real servers")]
 pub struct ServerFlags {
-    /// Your PostgreSQL, in place of a private one [env: SIMULATE_DB_URL]
+    /// Your PostgreSQL or MySQL, in place of a private one [env: SIMULATE_DB_URL]
     #[arg(long, value_name = "URL")]
     db_url: Option<String>,
     /// Your Redis [env: SIMULATE_REDIS_URL]
@@ -23,6 +23,9 @@ pub struct ServerFlags {
     /// Your RabbitMQ [env: SIMULATE_AMQP_URL]
     #[arg(long, value_name = "URL")]
     amqp_url: Option<String>,
+    /// Your RocketMQ broker [env: SIMULATE_ROCKETMQ_URL]
+    #[arg(long, value_name = "URL")]
+    rocketmq_url: Option<String>,
     /// The delayed plugin for a private RabbitMQ [env: SIMULATE_RABBITMQ_PLUGIN]
     #[arg(long, value_name = "FILE")]
     rabbitmq_plugin: Option<PathBuf>,
@@ -33,11 +36,12 @@ fn variable(name: &str) -> Option<String> {
 }
 
 impl ServerFlags {
-    fn urls(&self) -> [(Server, &Option<String>, &'static str); 3] {
+    fn urls(&self) -> [(Server, &Option<String>, &'static str); 4] {
         [
             (Server::Db, &self.db_url, "SIMULATE_DB_URL"),
             (Server::Redis, &self.redis_url, "SIMULATE_REDIS_URL"),
             (Server::Rabbitmq, &self.amqp_url, "SIMULATE_AMQP_URL"),
+            (Server::Rocketmq, &self.rocketmq_url, "SIMULATE_ROCKETMQ_URL"),
         ]
     }
 

@@ -158,7 +158,7 @@ fn load_checks(row: &Row) -> Vec<Check> {
         let cause = if holds || !timings_hold(row) {
             String::new()
         } else {
-            format!("; {} could not hold the load", row.slowest_server.product())
+            format!("; {} could not hold the load", row.settings.product(row.slowest_server))
         };
         let limited = !cause.is_empty()
             && row.slowest_server == Server::Rabbitmq
@@ -175,7 +175,12 @@ fn load_checks(row: &Row) -> Vec<Check> {
     });
     let failures = row.failed_requests.iter().map(|failed| {
         let observed = format!("{} failed; the first: {}", format::count(failed.count), failed.first);
-        check(CheckKind::Load, format!("{} answers every request", failed.server.product()), false, observed)
+        check(
+            CheckKind::Load,
+            format!("{} answers every request", row.settings.product(failed.server)),
+            false,
+            observed,
+        )
     });
     rate.into_iter().chain(failures).collect()
 }

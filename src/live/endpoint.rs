@@ -7,45 +7,63 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, anyhow, ensure};
 use url::Url;
 
-use super::{postgres, rabbitmq, redis};
+use super::{mysql, postgres, rabbitmq, redis, rocketmq};
 use crate::ports::{Error, Result};
-use crate::scenario::Server;
+use crate::scenario::{Product, Server};
 use crate::servers::{PrivateServer, Relay};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
+/// Each scheme, with its product and usual port.
+const SCHEMES: [(&str, Product, u16); 11] = [
+    ("postgres", Product::Postgres, 5432),
+    ("postgresql", Product::Postgres, 5432),
+    ("mysql", Product::Mysql, 3306),
+    ("mariadb", Product::Mysql, 3306),
+    ("redis", Product::Redis, 6379),
+    ("rediss", Product::Redis, 6379),
+    ("valkey", Product::Redis, 6379),
+    ("valkeys", Product::Redis, 6379),
+    ("amqp", Product::Rabbitmq, 5672),
+    ("amqps", Product::Rabbitmq, 5671),
+    ("rocketmq", Product::Rocketmq, 10911),
+];
+
 #[derive(Clone)]
 pub struct Endpoint {
     pub server: Server,
+    pub product: Product,
     url: Url,
+    port: u16,
     private: Option<Arc<Mutex<PrivateServer>>>,
 }
 
 impl Endpoint {
     pub fn parse(server: Server, url: &str) -> anyhow::Result<Self> {
-        let schemes: &[&str] = match server {
-            Server::Db => &["postgres", "postgresql"],
-            Server::Redis => &["redis"],
-            Server::Rabbitmq => &["amqp"],
-        };
+        let schemes: Vec<_> =
+            SCHEMES.into_iter().filter(|(_, product, _)| product.server() == server).collect();
         let form = format!(
             "{} must look like {}://user:password@host:port, with any @ / # ? in the password percent-encoded",
             server.url_flag(),
-            schemes[0]
+            schemes[0].0
         );
         let url = Url::parse(url.trim()).map_err(|error| anyhow!("{form} ({error})"))?;
         // An unescaped character in the password would move part of it into the host, which is shown.
         let stray_at = url.path().contains('@')
             || url.query().is_some_and(|query| query.contains('@'))
             || url.fragment().is_some();
-        ensure!(schemes.contains(&url.scheme()) && url.has_host() && !stray_at, form);
-        Ok(Self { server, url, private: None })
+        let known = schemes
+            .iter()
+            .find(|(scheme, ..)| *scheme == url.scheme())
+            .filter(|_| url.has_host() && !stray_at);
+        let &(_, product, usual_port) = known.context(form)?;
+        Ok(Self { server, product, port: url.port().unwrap_or(usual_port), url, private: None })
     }
 
     /// Takes over a starting server, and waits until it answers.
     pub async fn private(process: PrivateServer) -> anyhow::Result<Self> {
-        let endpoint = Self::parse(process.server, &process.url)?;
+        let endpoint = Self::parse(process.product.server(), &process.url)?;
         let endpoint = Self { private: Some(Arc::new(Mutex::new(process))), ..endpoint };
         endpoint.wait_until_ready().await?;
         Ok(endpoint)
@@ -72,21 +90,21 @@ impl Endpoint {
             "`cut` needs the host and port in {} itself, not in its parameters",
             self.server.url_flag()
         );
-        let usual_port = match self.server {
-            Server::Db => 5432,
-            Server::Redis => 6379,
-            Server::Rabbitmq => 5672,
-        };
-        let relay = Relay::start(format!(
-            "{}:{}",
-            self.url.host_str().unwrap_or_default(),
-            self.url.port().unwrap_or(usual_port)
-        ))
-        .await?;
+        ensure!(
+            !["rediss", "valkeys", "amqps"].contains(&self.url.scheme()),
+            "`cut` cannot relay a TLS connection to {}, as its certificate would not match the relay",
+            self.product
+        );
+        let relay = Relay::start(self.address()).await?;
         let mut url = self.url.clone();
         url.set_host(Some("127.0.0.1"))?;
         url.set_port(Some(relay.port)).map_err(|()| anyhow!("the URL takes no port"))?;
-        Ok((relay, Self { url, ..self.clone() }))
+        let port = relay.port;
+        Ok((relay, Self { url, port, ..self.clone() }))
+    }
+
+    pub fn address(&self) -> String {
+        format!("{}:{}", self.url.host_str().unwrap_or_default(), self.port)
     }
 
     pub(super) fn process(&self) -> Option<MutexGuard<'_, PrivateServer>> {
@@ -104,10 +122,12 @@ impl Endpoint {
 
     /// Connects, and asks what the server is.
     pub async fn version(&self) -> Result<String> {
-        match self.server {
-            Server::Db => self.connecting(postgres::version(self)).await,
-            Server::Redis => self.connecting(redis::version(self)).await,
-            Server::Rabbitmq => self.connecting(rabbitmq::version(self)).await,
+        match self.product {
+            Product::Postgres => self.connecting(postgres::version(self)).await,
+            Product::Mysql => self.connecting(mysql::version(self)).await,
+            Product::Redis => self.connecting(redis::version(self)).await,
+            Product::Rabbitmq => self.connecting(rabbitmq::version(self)).await,
+            Product::Rocketmq => self.connecting(rocketmq::version(self)).await,
         }
     }
 
@@ -118,13 +138,12 @@ impl Endpoint {
             Ok(Err(error)) => error.message,
             Err(_) => format!("no answer within {CONNECT_TIMEOUT:?}"),
         };
-        Err(Error::new(self.server, format!("cannot connect to {self}: {cause}")))
+        Err(Error::new(self.server, format!("cannot connect to {} at {self}: {cause}", self.product)))
     }
 }
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(self.url.host_str().unwrap_or_default())?;
-        self.url.port().map_or(Ok(()), |port| write!(formatter, ":{port}"))
+        formatter.write_str(&self.address())
     }
 }

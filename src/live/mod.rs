@@ -1,13 +1,16 @@
 //! The live engine: the ports on real servers, in real time.
 
 mod endpoint;
+mod mysql;
 mod postgres;
 mod rabbitmq;
 mod redis;
+mod rocketmq;
 mod runtime;
+mod store;
 mod usage;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -20,32 +23,41 @@ pub use runtime::block_on;
 
 use crate::ports::db::{Counters, Schema, StoredOrder};
 use crate::ports::{self, Engine, Error, Inspector, Network, Result, Role, Saboteur};
-use crate::scenario::{FaultKind, Scenario, Schedule, Server};
+use crate::scenario::{FaultKind, Product, Scenario, Schedule, Server};
 use crate::servers::{PrivateServer, Relay};
 use crate::time::{MS, Micros, SECOND};
+use mysql::Mysql;
 use postgres::Postgres;
 use rabbitmq::Rabbitmq;
 use redis::Redis;
 use runtime::Clock;
+use store::Store;
 
 fn unique_name() -> String {
     format!("sim_{:012x}", rand::random::<u64>() >> 16)
 }
 
+/// What only some strategies need of their server.
+#[derive(Clone, Copy)]
+pub struct Extras {
+    pub plugin: bool,
+    pub expiry_events: bool,
+}
+
 /// What a user's server lacks for this scenario. We never reconfigure it ourselves.
-pub async fn unmet_need(
-    endpoint: &Endpoint,
-    settings: &Scenario,
-    needs_plugin: bool,
-) -> Result<Option<String>> {
+pub async fn unmet_need(endpoint: &Endpoint, settings: &Scenario, extras: Extras) -> Result<Option<String>> {
     endpoint.version().await?;
-    match endpoint.server {
-        Server::Db => postgres::unmet_need(endpoint).await,
-        Server::Redis => redis::unmet_need(endpoint, &unique_name(), &settings.redis).await,
-        Server::Rabbitmq if needs_plugin => {
+    match endpoint.product {
+        Product::Postgres => postgres::unmet_need(endpoint).await,
+        Product::Mysql => mysql::unmet_need(endpoint).await,
+        Product::Redis if extras.expiry_events => {
+            redis::unmet_need(endpoint, &unique_name(), &settings.redis).await
+        }
+        Product::Rabbitmq if extras.plugin => {
             Rabbitmq::new(endpoint.clone(), &unique_name()).lacks_plugin().await
         }
-        Server::Rabbitmq => Ok(None),
+        Product::Rocketmq => rocketmq::unmet_need(endpoint, &settings.rocketmq).await,
+        Product::Redis | Product::Rabbitmq => Ok(None),
     }
 }
 
@@ -56,7 +68,9 @@ pub struct Session {
     /// Only where a cut is to come, since a relay adds to latency.
     relays: RefCell<BTreeMap<(Role, Server), (Relay, Endpoint)>>,
     clock: Rc<Clock>,
-    db: Option<Postgres>,
+    db: Option<Box<dyn Store>>,
+    /// The database's clock at the run's time zero.
+    db_epoch: Cell<Micros>,
     redis: Option<Redis>,
     rabbitmq: Option<Rabbitmq>,
 }
@@ -76,7 +90,13 @@ impl Session {
         Rc::new(Self {
             relays: RefCell::default(),
             clock: Rc::new(Clock::new()),
-            db: endpoint(Server::Db).map(|endpoint| Postgres::new(endpoint, &name)),
+            db: endpoint(Server::Db).map(|endpoint| -> Box<dyn Store> {
+                match endpoint.product {
+                    Product::Mysql => Box::new(Mysql::new(endpoint, &name)),
+                    _ => Box::new(Postgres::new(endpoint, &name)),
+                }
+            }),
+            db_epoch: Cell::new(0),
             redis: endpoint(Server::Redis).map(|endpoint| Redis::new(endpoint, &name)),
             rabbitmq: endpoint(Server::Rabbitmq).map(|endpoint| Rabbitmq::new(endpoint, &name)),
             endpoints,
@@ -102,6 +122,9 @@ impl Session {
             }
             let owner = if endpoint.is_private() { "private".into() } else { format!("at {endpoint}") };
             versions.insert(endpoint.server.to_string(), format!("{} ({owner})", endpoint.version().await?));
+        }
+        if let Some(broker) = self.endpoint(Server::Rocketmq).ok().filter(|broker| broker.is_private()) {
+            rocketmq::warm_up(broker).await?;
         }
         if let Some(db) = &self.db {
             db.prepare(schema).await?;
@@ -157,6 +180,7 @@ impl Session {
                     Server::Db => started(Server::Db, &self.db)?.clean_up().await,
                     Server::Redis => started(Server::Redis, &self.redis)?.clean_up().await,
                     Server::Rabbitmq => started(Server::Rabbitmq, &self.rabbitmq)?.clean_up().await,
+                    Server::Rocketmq => rocketmq::connect(endpoint, &self.name).await?.clean_up().await,
                 }
             };
             let removed = tokio::time::timeout(Duration::from_secs(300), removal)
@@ -182,6 +206,10 @@ impl Network for Session {
         started(Server::Redis, &self.redis)?.connect(&self.route(role, Server::Redis)?).await
     }
 
+    async fn rocketmq(&self, role: Role) -> Result<Rc<dyn ports::rocketmq::Connection>> {
+        Ok(rocketmq::connect(&self.route(role, Server::Rocketmq)?, &self.name).await?)
+    }
+
     async fn amqp(&self, role: Role) -> Result<Rc<dyn ports::amqp::Connection>> {
         started(Server::Rabbitmq, &self.rabbitmq)?.connect(&self.route(role, Server::Rabbitmq)?).await
     }
@@ -191,8 +219,10 @@ impl Network for Session {
 impl Inspector for Session {
     async fn set_clock(&self, now: Micros) -> Result<Micros> {
         self.clock.set(now);
+        let (epoch, error) = store::compare_clocks(&**started(Server::Db, &self.db)?, &*self.clock).await?;
+        self.db_epoch.set(epoch);
         // Timer servers keep whole milliseconds.
-        Ok(MS + started(Server::Db, &self.db)?.compare_clocks(&*self.clock).await?)
+        Ok(MS + error)
     }
 
     async fn db_counters(&self) -> Result<Counters> {
@@ -201,21 +231,24 @@ impl Inspector for Session {
 
     async fn timer_memory(&self, server: Server) -> Option<u64> {
         match server {
-            Server::Db => None,
+            Server::Db | Server::Rocketmq => None,
             Server::Redis => self.redis.as_ref()?.timer_memory().await,
             Server::Rabbitmq => self.rabbitmq.as_ref()?.timer_memory(),
         }
     }
 
     async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()> {
-        started(Server::Db, &self.db)?.stored_orders(visit).await
+        let mut by_our_clock = |order: StoredOrder| {
+            visit(StoredOrder { closed_at: order.closed_at.map(|at| at - self.db_epoch.get()), ..order })
+        };
+        started(Server::Db, &self.db)?.stored_orders(&mut by_our_clock).await
     }
 }
 
 #[async_trait(?Send)]
 impl Saboteur for Session {
     fn crash(&self, server: Server) -> Result<()> {
-        self.db.iter().filter(|_| server == Server::Db).for_each(Postgres::counters_will_reset);
+        self.db.iter().filter(|_| server == Server::Db).for_each(|db| db.counters_will_reset());
         self.control(server, PrivateServer::crash)
     }
 

@@ -7,10 +7,10 @@ use std::rc::Rc;
 use async_trait::async_trait;
 use futures::future::try_join_all;
 use futures::{FutureExt, StreamExt};
-use lapin::options::{BasicAckOptions, ExchangeDeclareOptions, QueueDeclareOptions};
+use lapin::options::{BasicAckOptions, BasicConsumeOptions, ExchangeDeclareOptions, QueueDeclareOptions};
 use lapin::protocol::{AMQPClass, connection::AMQPMethod, parse_class};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::uri::AMQPUri;
+
 use lapin::{BasicProperties, Channel, ConnectionProperties, ExchangeKind};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -21,6 +21,7 @@ use crate::ports::amqp::{self, Deliveries, Queue, Route};
 use crate::ports::{Error, OrderId, Result};
 use crate::scenario::Server;
 
+const TRANSIENT: u8 = 1;
 const PERSISTENT: u8 = 2;
 
 impl From<lapin::Error> for Error {
@@ -68,8 +69,8 @@ pub async fn version(endpoint: &Endpoint) -> Result<String> {
 
 /// lapin does not keep the broker's greeting, so it is asked for once more.
 async fn greeted_version(endpoint: &Endpoint) -> Option<String> {
-    let address = endpoint.url().parse::<AMQPUri>().ok()?.authority;
-    let mut socket = TcpStream::connect(format!("{}:{}", address.host, address.port)).await.ok()?;
+    let mut socket =
+        TcpStream::connect(endpoint.url().starts_with("amqp:").then(|| endpoint.address())?).await.ok()?;
     socket.write_all(b"AMQP\0\0\x09\x01").await.ok()?;
     let mut type_and_channel = [0; 3];
     socket.read_exact(&mut type_and_channel).await.ok()?;
@@ -176,8 +177,13 @@ impl Connection {
 impl amqp::Connection for Connection {
     async fn declare_queue(&self, queue: Queue<'_>) -> Result<()> {
         self.names.queues.borrow_mut().insert(queue.name.into());
+        let at_least_once = queue.dead_letter_to.filter(|_| queue.quorum);
         let arguments = table([
-            ("x-queue-type", text("classic")),
+            ("x-queue-type", text(if queue.quorum { "quorum" } else { "classic" })),
+            ("x-dead-letter-strategy", at_least_once.and(text("at-least-once"))),
+            ("x-overflow", at_least_once.and(text("reject-publish"))),
+            ("x-max-length", queue.max_length.map(u64::from).and_then(number)),
+            ("x-max-priority", queue.max_priority.map(u64::from).and_then(number)),
             ("x-message-ttl", queue.ttl_ms.and_then(number)),
             ("x-dead-letter-exchange", queue.dead_letter_to.and(text(""))),
             (
@@ -203,17 +209,24 @@ impl amqp::Connection for Connection {
         Ok(self.channel.confirm_select(Default::default()).await?)
     }
 
-    async fn publish(&self, route: Route<'_>, ids: &[OrderId]) -> Result<()> {
-        let persistent = BasicProperties::default().with_delivery_mode(PERSISTENT);
+    async fn publish(&self, route: Route<'_>, ids: &[OrderId], persistent: bool) -> Result<()> {
+        let plain =
+            BasicProperties::default().with_delivery_mode(if persistent { PERSISTENT } else { TRANSIENT });
         let (exchange, key, properties) = match route {
-            Route::Queue { name, expiration_ms: None } => ("".into(), self.names.full(name), persistent),
-            Route::Queue { name, expiration_ms: Some(ttl) } => {
-                ("".into(), self.names.full(name), persistent.with_expiration(ttl.to_string().into()))
+            Route::Queue { name, expiration_ms, priority } => {
+                let expiring = expiration_ms
+                    .into_iter()
+                    .fold(plain, |plain, ttl| plain.with_expiration(ttl.to_string().into()));
+                (
+                    "".into(),
+                    self.names.full(name),
+                    priority.into_iter().fold(expiring, BasicProperties::with_priority),
+                )
             }
             Route::Delayed { exchange, delay_ms } => (
                 self.names.full(exchange),
                 "".into(),
-                persistent.with_headers(table([("x-delay", number(delay_ms))])),
+                plain.with_headers(table([("x-delay", number(delay_ms))])),
             ),
         };
         // All at once: awaiting each would cost a write and a thread switch for every message.
@@ -238,11 +251,12 @@ impl amqp::Connection for Connection {
         Ok(())
     }
 
-    async fn consume(&self, queue: &str, prefetch: u16) -> Result<Rc<dyn amqp::Consumer>> {
-        self.channel.basic_qos(prefetch, Default::default()).await?;
+    async fn consume(&self, queue: &str, prefetch: Option<u16>) -> Result<Rc<dyn amqp::Consumer>> {
+        let options = BasicConsumeOptions { no_ack: prefetch.is_none(), ..Default::default() };
+        self.channel.basic_qos(prefetch.unwrap_or(0), Default::default()).await?;
         let deliveries = self
             .channel
-            .basic_consume(self.names.full(queue), "".into(), Default::default(), FieldTable::default())
+            .basic_consume(self.names.full(queue), "".into(), options, FieldTable::default())
             .await?;
         Ok(Rc::new(Consumer { connection: self.clone(), deliveries: Mutex::new(deliveries) }))
     }

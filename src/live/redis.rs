@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -12,11 +13,28 @@ use redis::io::tcp::TcpSettings;
 use redis::{AsyncConnectionConfig, Client, InfoDict, IntoConnectionInfo};
 
 use super::Endpoint;
+use crate::ports::redis::Taking;
 use crate::ports::{self, Error, OrderId, Result};
 use crate::scenario::{self, Server};
+use crate::time::Micros;
 
 /// If a run dies without cleaning up, its stand-ins for cache keys still go in the end.
 const OTHER_KEYS_MARGIN_S: u64 = 24 * 3600;
+
+/// Takes the highest score, how many, and nothing, "remove" or a new score.
+const TAKE_SCORED: &str = "
+local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1], 'LIMIT', 0, ARGV[2])
+for _, member in ipairs(ARGV[3] and due or {}) do
+    if ARGV[3] == 'remove' then redis.call('ZREM', KEYS[1], member) else redis.call('ZADD', KEYS[1], ARGV[3], member) end
+end
+return due";
+
+/// Takes the least and most score, then the members.
+const REMOVE_SCORED: &str = "
+for index = 3, #ARGV do
+    local score = tonumber(redis.call('ZSCORE', KEYS[1], ARGV[index]))
+    if score and score >= tonumber(ARGV[1]) and score <= tonumber(ARGV[2]) then redis.call('ZREM', KEYS[1], ARGV[index]) end
+end";
 
 impl From<redis::RedisError> for Error {
     fn from(error: redis::RedisError) -> Self {
@@ -60,6 +78,16 @@ impl Connection {
         Ok(pipeline.query_async(&mut self.commands.clone()).await?)
     }
 
+    fn set_key(&self) -> String {
+        format!("{}deadlines", self.prefix)
+    }
+
+    fn script(&self, text: &str) -> redis::Cmd {
+        let mut command = redis::cmd("EVAL");
+        command.arg(text).arg(1).arg(self.set_key());
+        command
+    }
+
     async fn info(&self, section: &str) -> Result<InfoDict> {
         self.ask(redis::cmd("INFO").arg(section)).await
     }
@@ -79,10 +107,11 @@ pub async fn version(endpoint: &Endpoint) -> Result<String> {
     let connection = open(endpoint, "").await?;
     // `INFO` answers while the data is still loading; this does not.
     connection.ask::<u64>(&redis::cmd("DBSIZE")).await?;
-    Ok(format!(
-        "Redis {}",
-        connection.info("server").await?.get::<String>("redis_version").unwrap_or_default()
-    ))
+    let info = connection.info("server").await?;
+    let version = |product: &str| {
+        Some(format!("{product} {}", info.get::<String>(&format!("{}_version", product.to_lowercase()))?))
+    };
+    Ok(version("Valkey").or_else(|| version("Redis")).unwrap_or_else(|| "Redis".into()))
 }
 
 pub async fn unmet_need(endpoint: &Endpoint, run: &str, wanted: &scenario::Redis) -> Result<Option<String>> {
@@ -175,6 +204,27 @@ impl Redis {
 
 #[async_trait(?Send)]
 impl ports::redis::Connection for Connection {
+    async fn add_scored(&self, members: &[(Micros, OrderId)]) -> Result<()> {
+        if members.is_empty() {
+            Ok(())
+        } else {
+            self.ask(redis::cmd("ZADD").arg(self.set_key()).arg(members)).await
+        }
+    }
+
+    async fn take_scored(&self, up_to: Micros, most: usize, taking: Taking) -> Result<Vec<OrderId>> {
+        let then = match taking {
+            Taking::Leave => None,
+            Taking::Remove => Some("remove".into()),
+            Taking::Rescore(score) => Some(score.to_string()),
+        };
+        self.ask(self.script(TAKE_SCORED).arg(up_to).arg(most).arg(then)).await
+    }
+
+    async fn remove_scored(&self, ids: &[OrderId], scores: RangeInclusive<Micros>) -> Result<()> {
+        self.ask(self.script(REMOVE_SCORED).arg(scores.start()).arg(scores.end()).arg(ids)).await
+    }
+
     async fn delete_expiring(&self, ids: &[OrderId]) -> Result<()> {
         self.ask(
             redis::cmd("DEL").arg(ids.iter().map(|id| format!("{}{id}", self.prefix)).collect::<Vec<_>>()),

@@ -6,6 +6,7 @@ mod host;
 pub mod profile;
 mod rabbitmq;
 mod redis;
+mod rocketmq;
 mod station;
 
 use std::cell::{Cell, OnceCell};
@@ -34,12 +35,25 @@ pub fn run<T>(
     let random = |purpose| Streams::new(settings.seed, purpose).stream(0);
     let hosts: BTreeMap<_, _> = Server::ALL.iter().map(|&server| (server, Host::new(server))).collect();
     let servers = Rc::new(Servers {
-        db: db::Database::new(&clock, &profile.db, schema, random(Purpose::Database)),
+        db: db::Database::new(
+            &clock,
+            profile.db(settings.db.kind),
+            settings,
+            schema,
+            random(Purpose::Database),
+        ),
         broker: rabbitmq::Broker::new(
             &clock,
             &hosts[&Server::Rabbitmq],
             &profile.rabbitmq,
-            &settings.rabbitmq,
+            settings,
+            random(Purpose::Broker),
+        ),
+        rocketmq: rocketmq::Broker::start(
+            &clock,
+            &hosts[&Server::Rocketmq],
+            &profile.rocketmq,
+            settings,
             random(Purpose::Broker),
         ),
         hosts,
@@ -66,6 +80,7 @@ struct Servers {
     broker_crashed: Cell<Micros>,
     db: Rc<db::Database>,
     broker: Rc<rabbitmq::Broker>,
+    rocketmq: Rc<rocketmq::Broker>,
     /// Started on first use, since `redis.other_keys` may be many.
     redis: OnceCell<Rc<redis::Redis>>,
 }
@@ -88,6 +103,10 @@ impl Network for Servers {
         Ok(self.redis_server().connect(self.hosts[&Server::Redis].connect(role).await?))
     }
 
+    async fn rocketmq(&self, role: Role) -> Result<Rc<dyn ports::rocketmq::Connection>> {
+        Ok(self.rocketmq.connect(self.hosts[&Server::Rocketmq].connect(role).await?))
+    }
+
     async fn amqp(&self, role: Role) -> Result<Rc<dyn ports::amqp::Connection>> {
         Ok(self.broker.connect(self.hosts[&Server::Rabbitmq].connect(role).await?))
     }
@@ -106,7 +125,7 @@ impl Inspector for Servers {
 
     async fn timer_memory(&self, server: Server) -> Option<u64> {
         match server {
-            Server::Db => None,
+            Server::Db | Server::Rocketmq => None,
             Server::Redis => Some(self.redis_server().timer_memory()),
             Server::Rabbitmq => Some(self.broker.timer_memory()),
         }
@@ -121,17 +140,20 @@ impl Inspector for Servers {
 #[async_trait(?Send)]
 impl Saboteur for Servers {
     fn crash(&self, server: Server) -> Result<()> {
-        if server == Server::Rabbitmq {
-            self.broker_crashed.set(self.clock.now());
+        match server {
+            Server::Rabbitmq => self.broker_crashed.set(self.clock.now()),
+            Server::Rocketmq => self.rocketmq.forget_progress(),
+            Server::Db | Server::Redis => {}
         }
         self.hosts[&server].set_down(true);
         Ok(())
     }
 
     async fn restart(&self, server: Server) -> Result<()> {
-        let Profile { db, redis, rabbitmq, .. } = &self.profile;
+        let Profile { redis, rabbitmq, rocketmq, .. } = &self.profile;
         match server {
-            Server::Db => self.clock.sleep(db.restart_us).await,
+            Server::Db => self.clock.sleep(self.profile.db(self.settings.db.kind).restart_us).await,
+            Server::Rocketmq => self.clock.sleep(rocketmq.restart_us).await,
             Server::Redis => {
                 self.clock.sleep(redis.restart_us).await;
                 self.redis_server().recover();

@@ -6,6 +6,7 @@ use rand::RngExt;
 use serde::Deserialize;
 
 use crate::random::Random;
+use crate::scenario::DbKind;
 use crate::time::Micros;
 
 pub static DEFAULT: LazyLock<Profile> =
@@ -16,9 +17,20 @@ pub static DEFAULT: LazyLock<Profile> =
 pub struct Profile {
     /// The servers and hardware that were measured.
     pub measured_on: String,
-    pub db: DbProfile,
+    pub postgres: DbProfile,
+    pub mysql: DbProfile,
     pub redis: RedisProfile,
     pub rabbitmq: RabbitmqProfile,
+    pub rocketmq: RocketmqProfile,
+}
+
+impl Profile {
+    pub fn db(&self, kind: DbKind) -> &DbProfile {
+        match kind {
+            DbKind::Postgres => &self.postgres,
+            DbKind::Mysql => &self.mysql,
+        }
+    }
 }
 
 /// A lognormal wait.
@@ -38,7 +50,7 @@ impl Wait {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct DbProfile {
-    pub cores: u32,
+    pub cores: f64,
     pub round_trip_us: Micros,
     /// Processor time for a statement outside its execution: protocol and binding.
     pub overhead_us: f64,
@@ -65,23 +77,45 @@ pub struct RedisProfile {
     pub sample_key_us: f64,
     pub expire_key_us: f64,
     pub key_bytes: u64,
+    /// For each member of a sorted set that a command touches.
+    pub member_us: f64,
+    pub member_bytes: u64,
     pub restart_us: Micros,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct RabbitmqProfile {
-    pub cores: u32,
+    pub cores: f64,
     pub one_way_us: Micros,
     pub publish_us: f64,
     pub dead_letter_us: f64,
     pub deliver_us: f64,
     pub confirm: Wait,
     pub message_bytes: u64,
+    /// How many times as much a quorum queue costs.
+    pub quorum_factor: f64,
+    pub quorum_confirm: Wait,
+    pub quorum_message_bytes: u64,
     pub plugin_store_us: f64,
     pub plugin_release_us: f64,
     pub plugin_message_bytes: u64,
     /// What an empty broker counts against its memory limit.
     pub idle_bytes: u64,
+    pub restart_us: Micros,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RocketmqProfile {
+    pub cores: f64,
+    pub round_trip_us: Micros,
+    pub send_us: f64,
+    /// To move a due message into its topic, from a level's queue and from the timer wheel.
+    pub level_release_us: f64,
+    pub timer_release_us: f64,
+    pub pull_us: f64,
+    /// What `SYNC_FLUSH` adds to a send.
+    pub flush: Wait,
     pub restart_us: Micros,
 }

@@ -53,8 +53,10 @@ pub struct Order {
     pub id: OrderId,
     pub status: Status,
     pub deadline: Micros,
-    /// How many times the row has been updated.
+    /// How many times its status has been written.
     pub version: u8,
+    /// How many reminders it has had.
+    pub stage: u8,
 }
 
 /// What a row must satisfy for an update to touch it.
@@ -75,6 +77,8 @@ pub struct Search {
     pub limit: u32,
     /// `FOR UPDATE SKIP LOCKED`
     pub claim: bool,
+    /// Only orders that have had just this many reminders.
+    pub stage: Option<u8>,
 }
 
 /// Outside a transaction, each call is committed on its own. Dropping the connection rolls back.
@@ -99,6 +103,8 @@ pub trait Connection {
     ) -> Result<Vec<OrderId>>;
     /// Returns the stock and coupon, and sends the notice, whatever the status.
     async fn release(&mut self, ids: &[OrderId]) -> Result<()>;
+    /// Sends this stage's reminder: if `guarded`, only to unpaid orders whose turn it is. Returns those reminded.
+    async fn remind(&mut self, ids: &[OrderId], stage: u8, guarded: bool) -> Result<Vec<OrderId>>;
     async fn search(&mut self, search: Search) -> Result<Vec<Order>>;
     /// The first orders in the outbox, with their deadlines.
     async fn outbox(&mut self, limit: u32) -> Result<Vec<(OrderId, Micros)>>;
@@ -116,6 +122,9 @@ pub struct StoredOrder {
     pub stock_returns: u8,
     pub coupon_returns: u8,
     pub notices: u8,
+    pub reminders: u8,
+    /// One was written out of turn, or when the order was no longer unpaid.
+    pub stray_reminder: bool,
 }
 
 /// The closing side's work so far. `None` is what this server does not show.

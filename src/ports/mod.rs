@@ -4,6 +4,7 @@ pub mod amqp;
 pub mod db;
 mod process;
 pub mod redis;
+pub mod rocketmq;
 mod signal;
 
 use std::pin::pin;
@@ -27,7 +28,7 @@ pub type Task = LocalBoxFuture<'static, ()>;
 
 /// A failed request. A write may still have taken effect.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("{}: {message}", server.product())]
+#[error("{server}: {message}")]
 pub struct Error {
     pub server: Server,
     pub message: String,
@@ -69,6 +70,7 @@ pub trait Network {
     async fn db(&self, role: Role) -> Result<Box<dyn db::Connection>>;
     async fn redis(&self, role: Role) -> Result<Rc<dyn redis::Connection>>;
     async fn amqp(&self, role: Role) -> Result<Rc<dyn amqp::Connection>>;
+    async fn rocketmq(&self, role: Role) -> Result<Rc<dyn rocketmq::Connection>>;
 }
 
 /// The harness's own view of the servers, which neither the shop nor a strategy has.

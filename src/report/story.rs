@@ -109,6 +109,7 @@ fn what(step: Step, row: &Row) -> &'static str {
         Step::PutBack => "arms its timer again",
         Step::SetAside => "sets it aside",
         Step::Dropped => "drops it",
+        Step::Reminded(_) => "a reminder is committed",
         Step::Armed => "has armed the timer",
         Step::CheckedOut => "shows the buyer the order",
         Step::CheckoutFailed => "checkout fails",

@@ -49,23 +49,33 @@ pub fn comparison(run: &Run) -> Table {
         }
         cells.resize(headings.len(), NOTHING.into());
         rows.push(cells);
-        rows.extend(timeout_rows(row, headings.len()));
+        let figures = &row.figures;
+        for (group, word, parts) in
+            [("by_timeout", "", &figures.by_timeout), ("by_reminder", "reminder at ", &figures.by_reminder)]
+        {
+            rows.extend(part_rows(row, (group, word), parts.keys(), headings.len()));
+        }
     }
     Table { headings, rows }
 }
 
-fn timeout_rows(row: &Row, width: usize) -> Vec<Vec<String>> {
+/// The lateness of each timeout or reminder.
+fn part_rows<'a>(
+    row: &Row,
+    (group, word): (&str, &str),
+    parts: impl Iterator<Item = &'a String>,
+    width: usize,
+) -> Vec<Vec<String>> {
     let metrics = row.figures.metrics();
-    let mut timeouts: Vec<&String> =
-        row.figures.by_timeout.keys().filter(|_| row.skipped.is_none()).collect();
+    let mut timeouts: Vec<&String> = parts.filter(|_| row.skipped.is_none()).collect();
     timeouts.sort_by_key(|timeout| timeout.parse::<crate::scenario::Span>().ok());
     let cells = |timeout: &String| {
         let figures = METRIC_COLUMNS.map(|(_, name)| match name.starts_with("latency_ms") {
-            true => cell(name, metrics.read(&format!("by_timeout.{timeout}.{name}"))),
+            true => cell(name, metrics.read(&format!("{group}.{timeout}.{name}"))),
             false => String::new(),
         });
         let mut cells: Vec<String> =
-            [format!("↳ {timeout}"), String::new()].into_iter().chain(figures).collect();
+            [format!("↳ {word}{timeout}"), String::new()].into_iter().chain(figures).collect();
         cells.resize(width, String::new());
         cells
     };

@@ -19,7 +19,9 @@ impl Figures {
         let timeouts = Schedule::of(settings).timeouts;
         let mixed = timeouts.iter().filter(|_| timeouts.len() > 1);
         let by_timeout = mixed.map(|&timeout| (Span(timeout).to_string(), TimeoutFigures::default()));
-        Self { by_timeout: by_timeout.collect(), ..Self::default() }
+        let by_reminder =
+            settings.orders.reminders.iter().map(|after| (after.to_string(), TimeoutFigures::default()));
+        Self { by_timeout: by_timeout.collect(), by_reminder: by_reminder.collect(), ..Self::default() }
     }
 }
 

@@ -161,6 +161,8 @@ figures! {
         latency_ms: Latency,
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         by_timeout: BTreeMap<String, TimeoutFigures>,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        by_reminder: BTreeMap<String, TimeoutFigures>,
         checkout_ms: CheckoutTimes,
         db: DbLoad,
         timer_memory_bytes: Option<u64>,

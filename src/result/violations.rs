@@ -16,6 +16,7 @@ named_enum! {
         WrongRelease = "wrong_release",
 MoneyKept = "money_kept",
 DuplicateOrder = "duplicate_order",
+WrongReminder = "wrong_reminder",
     }
 }
 

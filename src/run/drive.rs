@@ -12,7 +12,7 @@ use super::tap::{Tap, Tee};
 use super::{Observer, Phase};
 use crate::audit::{Audit, Settlement};
 use crate::evidence::Recorder;
-use crate::ports::{Engine, Process, Result, Role};
+use crate::ports::{Engine, Process, Result};
 use crate::result::Row;
 use crate::scenario::{RowSpec, Schedule};
 use crate::strategy::TimerStore;
@@ -89,8 +89,7 @@ pub async fn drive(
     let end = runtime.now();
     // Before the closers' connections go, and their counters with them.
     sampler.sample().await;
-    Role::ALL.iter().for_each(|&role| deployment.kill(role));
-    runtime.sleep(MS).await;
+    deployment.stop().await;
 
     observer.progress(&spec.label, Phase::Auditing);
     let mut row = Row { partial: !complete, ..Row::new(spec, engine.kind) };

@@ -10,10 +10,10 @@ use nix::time::ClockId;
 
 use super::drive::drive;
 use super::journal::Journal;
-use super::plan::{schema_of, servers_of, store_of};
+use super::plan::{objection, schema_of, servers_of, store_of};
 use super::restart::add_restart_loss;
 use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch};
-use crate::live::{self, Endpoint, Session};
+use crate::live::{self, Endpoint, Extras, Session};
 use crate::ports::EngineKind;
 use crate::result::Row;
 use crate::result::stored;
@@ -82,10 +82,20 @@ impl LiveOptions {
             if let Some(server) = fault.target.server().filter(|server| self.urls.contains_key(server)) {
                 bail!(
                     "`{fault}` would signal your own {}; use `cut`, or leave out {} for a private one",
-                    server.product(),
+                    settings.product(server),
                     server.url_flag()
                 );
             }
+        }
+        if let Some(db) = self.urls.get(&Server::Db).filter(|db| db.product != settings.product(Server::Db)) {
+            bail!(
+                "the scenario has db.kind = \"{}\", and the database URL is for {}",
+                settings.db.kind,
+                db.product
+            );
+        }
+        if settings.model != Scenario::default().model {
+            bail!("the keys under [model] do not apply to --live");
         }
         if settings.rabbitmq.memory_limit.is_some() && self.urls.contains_key(&Server::Rabbitmq) {
             bail!(
@@ -98,13 +108,26 @@ impl LiveOptions {
     /// What is missing for this row, with the remedy. A server that was named must answer.
     async fn obstacle(&self, spec: &RowSpec) -> Result<Option<String>> {
         let needs_plugin = store_of(spec) == TimerStore::RabbitmqPlugin;
+        if let Some(reason) = objection(spec) {
+            return Ok(Some(reason));
+        }
         for server in servers_of(spec) {
             let obstacle = match self.urls.get(&server) {
-                Some(endpoint) => live::unmet_need(endpoint, &spec.settings, needs_plugin).await?,
+                Some(endpoint) => {
+                    live::unmet_need(
+                        endpoint,
+                        &spec.settings,
+                        Extras {
+                            plugin: needs_plugin,
+                            expiry_events: store_of(spec) == TimerStore::RedisKeys,
+                        },
+                    )
+                    .await?
+                }
                 None if server == Server::Rabbitmq && needs_plugin && self.rabbitmq_plugin.is_none() => {
                     Some(servers::PLUGIN_REMEDY.into())
                 }
-                None => servers::find(server).err().map(|missing| missing.to_string()),
+                None => servers::find(spec.settings.product(server)).err().map(|missing| missing.to_string()),
             };
             if obstacle.is_some() {
                 return Ok(obstacle);
@@ -119,7 +142,7 @@ impl LiveOptions {
             Some(endpoint) => Ok(endpoint.clone()),
             None => {
                 let plugin = self.rabbitmq_plugin.as_deref().filter(|_| with_plugin);
-                Endpoint::private(PrivateServer::start(server, settings, plugin)?).await
+                Endpoint::private(PrivateServer::start(settings.product(server), settings, plugin)?).await
             }
         }
     }

@@ -20,7 +20,7 @@ use nix::time::{ClockId, clock_gettime};
 pub use journal::read_journal;
 pub use live::{LiveOptions, run_live};
 pub use model::{play_unwatched, replay, run_model};
-pub use plan::{plan, servers_of};
+pub use plan::{objection, plan, servers_of};
 
 use crate::audit::Snapshot;
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::Unobserved;
 use super::drive::drive;
-use super::plan::{schema_of, store_of};
+use super::plan::{objection, schema_of, store_of};
 use super::restart::add_restart_loss;
 use super::tap::{Tap, Tracer};
 use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch};
@@ -47,6 +47,9 @@ pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
 }
 
 fn run_model_row(spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {
+    if let Some(reason) = objection(spec) {
+        return Ok(Row::skipped(spec, EngineKind::Model, reason));
+    }
     let stopwatch = Stopwatch::start(ClockId::CLOCK_THREAD_CPUTIME_ID);
     let mut row = stopwatch.charge(play(spec, observer, None)?);
     // Keeping every order's history would cost more than playing the row again for a few.

@@ -48,7 +48,17 @@ pub fn plan(scenario: &Scenario, added: &[Fault]) -> Result<Vec<RowSpec>, Invali
         row.settings.faults =
             row.settings.faults.iter().copied().filter(|fault| applies(fault, row)).collect();
     }
+    for row in rows.iter().filter(|row| row.named) {
+        objection(row).map_or(Ok(()), |reason| {
+            Err(Invalid::new("orders.timeout", format!("in `{}`, {reason}", row.label)))
+        })?;
+    }
     Ok(rows)
+}
+
+/// Why the row's server cannot keep its timers, on either engine.
+pub fn objection(spec: &RowSpec) -> Option<String> {
+    (strategy::definition(spec.strategy).objection)(&spec.settings)
 }
 
 fn applies(fault: &Fault, spec: &RowSpec) -> bool {

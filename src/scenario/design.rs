@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::section;
-use super::units::{self, Bytes, Offset, Share, Span, count};
-use super::{Delay, Scenario};
+use super::units::{self, Bytes, Levels, Offset, Share, Span, count};
+use super::{DbKind, Delay};
 use crate::names::named_enum;
-use crate::time::{MINUTE, MS, Micros, SECOND};
+use crate::time::{MINUTE, MS, SECOND};
 
 section! {
     Close {
@@ -49,13 +49,6 @@ named_enum! {
     OnError as "way to handle an error" { Retry = "retry", Requeue = "requeue", Drop = "drop", Abort = "abort" }
 }
 
-impl Scenario {
-    /// How long after its deadline the closer takes an order to be due.
-    pub fn timer_shift(&self) -> Micros {
-        self.close.grace.0 - self.close.clock_offset.0
-    }
-}
-
 section! {
     Gateway {
         callback_delay: Delay = Delay::Lognormal { median: Span(300 * MS), sigma: 1.0 },
@@ -75,6 +68,7 @@ named_enum! {
 
 section! {
     Db {
+        kind: DbKind = DbKind::Postgres,
         replica_lag: Span = Span(0),
     }
 }
@@ -128,7 +122,10 @@ section! {
 
 section! {
     Rabbitmq {
+        queue: QueueType = QueueType::Classic,
+        persistent: bool = true,
         confirms: bool = true,
+        ack: Ack = Ack::Manual,
         #[serde(deserialize_with = "count")]
         prefetch: u32 = 1000,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -141,9 +138,64 @@ section! {
         ttl: TtlMode = TtlMode::Queue,
         #[serde(skip_serializing_if = "Option::is_none")]
         queue_ttl: Option<Span> = None,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        due_queue_ttl: Option<Span> = None,
+        #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "units::some_count")]
+        max_length: Option<u32> = None,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        max_priority: Option<u8> = None,
     }
 }
 
 named_enum! {
     TtlMode as "TTL mode" { Queue = "queue", Message = "message" }
+}
+
+named_enum! {
+    QueueType as "queue type" { Classic = "classic", Quorum = "quorum" }
+}
+
+named_enum! {
+    Ack as "way to acknowledge" { Manual = "manual", Auto = "auto" }
+}
+
+section! {
+    RedisZset {
+        poll: Span = Span(100 * MS),
+        claim: Claim = Claim::Lease,
+    }
+}
+
+named_enum! {
+    Claim as "claim" { Lease = "lease", Pop = "pop", ReadThenRemove = "read-then-remove" }
+}
+
+section! {
+    Rocketmq {
+        levels: Levels = "1s 5s 10s 30s 1m 2m 3m 4m 5m 6m 7m 8m 9m 10m 20m 30m 1h 2h".parse().expect("the broker's own"),
+        precision: Span = Span(SECOND),
+        flush: Flush = Flush::Async,
+    }
+}
+
+named_enum! {
+    Flush as "flush" { Async = "async", Sync = "sync" }
+}
+
+section! {
+    Model {
+        #[serde(deserialize_with = "units::number")]
+        scale: f64 = 1.0,
+    }
+}
+
+impl Rocketmq {
+    /// Each key, with the broker's name for it and its value in the broker's form.
+    pub fn broker_settings(&self) -> [(&'static str, &'static str, String); 3] {
+        [
+            ("rocketmq.levels", "messageDelayLevel", self.levels.to_string()),
+            ("rocketmq.precision", "timerPrecisionMs", (self.precision.0 / MS).to_string()),
+            ("rocketmq.flush", "flushDiskType", format!("{}_FLUSH", self.flush.name().to_uppercase())),
+        ]
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use super::{Delay, Invalid, Scenario, Schedule, Span};
+use super::{Delay, Invalid, QueueType, Scenario, Schedule, Span, Ticket};
 use crate::time::{DAY, MS, Micros, SECOND, to_seconds};
 
 const FASTEST: f64 = 1e6;
@@ -32,6 +32,8 @@ impl Scenario {
         self.check_traffic()?;
         self.check_design()?;
         self.check_gateway()?;
+        self.check_reminders()?;
+        self.check_brokers()?;
         let schedule = Schedule::of(self);
         self.check_faults(&schedule)?;
         require(
@@ -46,8 +48,10 @@ impl Scenario {
             "with warm-up, timeout and drain the run is past the limit of 400 days",
         )?;
         let orders = self.orders_within(length);
-        let message = format!("the run could reach {orders:.0} orders, past the limit of {MOST_ORDERS}");
-        require(orders <= MOST_ORDERS, "load.qps", message)
+        let most =
+            if self.orders.reminders.is_empty() { MOST_ORDERS } else { 0.9 * f64::from(Ticket::MOST_ORDERS) };
+        let message = format!("the run could reach {orders:.0} orders, past the limit of {most:.0}");
+        require(orders <= most, "load.qps", message)
     }
 
     /// How many orders to expect in a run of this length, at most.
@@ -142,10 +146,45 @@ impl Scenario {
         between("redis.effort", self.redis.effort, 1, 10)?;
         between("redis.other_keys", self.redis.other_keys, 0, 200_000_000)?;
         between("rabbitmq.prefetch", self.rabbitmq.prefetch, 1, u16::MAX.into())?;
-        if let Some(ttl) = self.dlx.queue_ttl {
-            timer("dlx.queue_ttl", ttl)?;
+        timer("redis-zset.poll", self.redis_zset.poll)?;
+        between("model.scale", self.model.scale, 0.01, 1000.0)
+    }
+
+    fn check_brokers(&self) -> Result<(), Invalid> {
+        let dlx = &self.dlx;
+        for (key, ttl) in [("dlx.queue_ttl", dlx.queue_ttl), ("dlx.due_queue_ttl", dlx.due_queue_ttl)] {
+            ttl.map_or(Ok(()), |ttl| timer(key, ttl))?;
         }
-        Ok(())
+        require(dlx.max_length != Some(0), "dlx.max_length", "must be above zero")?;
+        require(dlx.max_priority != Some(0), "dlx.max_priority", "must be above zero")?;
+        require(
+            dlx.max_priority.is_none() || self.rabbitmq.queue == QueueType::Classic,
+            "dlx.max_priority",
+            "RabbitMQ refuses it on a quorum queue",
+        )?;
+        require(
+            [100, 200, 500, 1000].map(|ms| ms * MS).contains(&self.rocketmq.precision.0),
+            "rocketmq.precision",
+            "the broker takes only 100ms, 200ms, 500ms or 1s",
+        )
+    }
+
+    fn check_reminders(&self) -> Result<(), Invalid> {
+        let (key, reminders, timeouts) =
+            ("orders.reminders", &self.orders.reminders, Schedule::of(self).timeouts);
+        let Some(last) = reminders.last() else { return Ok(()) };
+        reminders.iter().try_for_each(|&after| timer(key, after))?;
+        require(
+            reminders.len() <= Ticket::MOST_REMINDERS,
+            key,
+            format!("past the limit of {}", Ticket::MOST_REMINDERS),
+        )?;
+        require(timeouts.len() == 1, key, "need a single timeout")?;
+        require(
+            reminders.is_sorted_by(|a, b| a < b) && last.0 < timeouts[0],
+            key,
+            "count from the order's creation, so they must rise and come before the timeout",
+        )
     }
 }
 

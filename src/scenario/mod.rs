@@ -8,8 +8,10 @@ mod layers;
 mod limits;
 mod rows;
 mod schedule;
+mod server;
 mod sweep;
 mod threshold;
+mod timers;
 mod traffic;
 mod units;
 
@@ -21,12 +23,12 @@ pub use layers::{Invalid, Layer, Layers};
 pub use limits::MOST_TIMEOUTS;
 pub use rows::{RowSpec, Variant};
 pub use schedule::Schedule;
+pub use server::{DbKind, Product, Server};
 pub use sweep::Swept;
 pub use threshold::{Comparison, Threshold};
+pub use timers::Ticket;
 pub use traffic::*;
-pub use units::{Bytes, Offset, Share, Span, parse_number, plain_text};
-
-use crate::names::named_enum;
+pub use units::{Bytes, Levels, Offset, Share, Span, parse_number, plain_text};
 
 /// Declares a scenario table: each key once, with its type and default.
 macro_rules! section {
@@ -66,38 +68,16 @@ section! {
         #[serde(rename = "delay-queue", alias = "delay_queue")]
         delay_queue: DelayQueue = DelayQueue::default(),
         redis: Redis = Redis::default(),
+        #[serde(rename = "redis-zset", alias = "redis_zset")]
+        redis_zset: RedisZset = RedisZset::default(),
         rabbitmq: Rabbitmq = Rabbitmq::default(),
         dlx: Dlx = Dlx::default(),
+        rocketmq: Rocketmq = Rocketmq::default(),
+        model: Model = Model::default(),
         #[serde(skip_serializing_if = "Vec::is_empty")]
         variant: Vec<Variant> = Vec::new(),
         #[serde(skip_serializing_if = "toml::Table::is_empty")]
         sweep: toml::Table = toml::Table::new(),
 
-    }
-}
-
-named_enum! {
-    Server as "server" {
-        Db = "db",
-        Redis = "redis",
-        Rabbitmq = "rabbitmq",
-    }
-}
-
-impl Server {
-    pub fn url_flag(self) -> &'static str {
-        match self {
-            Self::Db => "--db-url",
-            Self::Redis => "--redis-url",
-            Self::Rabbitmq => "--amqp-url",
-        }
-    }
-
-    pub fn product(self) -> &'static str {
-        match self {
-            Self::Db => "PostgreSQL",
-            Self::Redis => "Redis",
-            Self::Rabbitmq => "RabbitMQ",
-        }
     }
 }

@@ -50,6 +50,7 @@ section! {
         #[serde(deserialize_with = "units::count")]
         history: u32 = 0,
         coupon_share: Share = Share(0.2),
+        reminders: Vec<Span> = Vec::new(),
         repeat_share: Share = Share(0.0),
         dedupe: Dedupe = Dedupe::UniqueKey,
         handoff: Handoff = Handoff::AfterCommit,

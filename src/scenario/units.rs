@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use toml::Value;
 
 use crate::names;
-use crate::time::{DAY, Micros};
+use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND};
 
 const LONGEST: Micros = 100 * DAY;
 
@@ -105,7 +105,40 @@ macro_rules! as_text {
     )+};
 }
 pub(super) use as_text;
-as_text!(Offset, Span, Bytes);
+as_text!(Offset, Span, Bytes, Levels);
+
+/// RocketMQ's fixed delays, shortest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Value", into = "String")]
+pub struct Levels(pub Vec<Span>);
+
+impl FromStr for Levels {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let words = text.split([' ', ',', ';']).filter(|word| !word.is_empty());
+        let levels: Vec<Span> = words.map(str::parse).collect::<Result<_, _>>()?;
+        let whole = levels.iter().all(|level| level.0 > 0 && level.0 % SECOND == 0);
+        match whole && (1..=64).contains(&levels.len()) && levels.is_sorted_by(|a, b| a < b) {
+            true => Ok(Self(levels)),
+            false => Err("needs 1 to 64 rising whole seconds, such as \"1s 5s 30m\"".into()),
+        }
+    }
+}
+
+/// In the broker's own form, with one unit to a level.
+impl fmt::Display for Levels {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = |level: &Span| {
+            let (unit, size) = [("h", HOUR), ("m", MINUTE)]
+                .into_iter()
+                .find(|(_, size)| level.0 % size == 0)
+                .unwrap_or(("s", SECOND));
+            format!("{}{unit}", level.0 / size)
+        };
+        formatter.write_str(&self.0.iter().map(word).collect::<Vec<_>>().join(" "))
+    }
+}
 
 /// A size, such as `"4GiB"`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -190,6 +223,10 @@ pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error
     Ok(number as u32)
 }
 
+pub fn some_count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
+    count(deserializer).map(Some)
+}
+
 /// A part of a whole, from 0 to 1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value")]
@@ -209,7 +246,6 @@ impl TryFrom<Value> for Share {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::time::MINUTE;
     use proptest::prelude::*;
 
     #[test]

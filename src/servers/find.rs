@@ -7,51 +7,71 @@ use std::process::{Command, Stdio};
 
 use nix::unistd::{User, geteuid};
 
-use crate::scenario::Server;
+use crate::scenario::Product;
 
 #[derive(Debug, thiserror::Error)]
-#[error("{} is not installed: run scripts/install-servers, install {}, or pass {}", .0.product(), package(*.0), .0.url_flag())]
-pub struct NotInstalled(Server);
+#[error("{0} is not installed: run scripts/install-servers, install {package}, or pass {flag}", package = package(*.0), flag = .0.server().url_flag())]
+pub struct NotInstalled(Product);
 
-fn package(server: Server) -> &'static str {
-    match server {
-        Server::Db => "postgresql",
-        Server::Redis => "redis-server",
-        Server::Rabbitmq => "rabbitmq-server",
+fn package(product: Product) -> &'static str {
+    match product {
+        Product::Postgres => "postgresql",
+        Product::Mysql => "mysql-server",
+        Product::Redis => "redis-server",
+        Product::Rabbitmq => "rabbitmq-server",
+        Product::Rocketmq => "a JDK and set ROCKETMQ_HOME",
     }
 }
 
 /// The server's main program.
-pub fn find(server: Server) -> Result<PathBuf, NotInstalled> {
-    let name = if server == Server::Db { "postgres" } else { package(server) };
-    let candidates =
-        search_path().into_iter().filter_map(|folder| std::path::absolute(folder.join(name)).ok());
-    let mut usable = candidates.filter(|program| program.is_file()).filter_map(|program| match server {
-        Server::Db => program.canonicalize().ok().filter(|program| runs_unprivileged(program)),
+pub fn find(product: Product) -> Result<PathBuf, NotInstalled> {
+    let names: &[&str] = match product {
+        Product::Postgres => &["postgres"],
+        Product::Mysql => &["mysqld", "mariadbd"],
+        Product::Redis => &["redis-server", "valkey-server"],
+        Product::Rabbitmq => &["rabbitmq-server"],
+        Product::Rocketmq => &["java"],
+    };
+    let in_folder =
+        |folder: PathBuf| names.iter().filter_map(move |name| std::path::absolute(folder.join(name)).ok());
+    let candidates = search_path().into_iter().flat_map(in_folder);
+    let mut usable = candidates.filter(|program| program.is_file()).filter_map(|program| match product {
+        Product::Postgres => program.canonicalize().ok().filter(|program| runs_unprivileged(program)),
+        Product::Mysql => program.canonicalize().ok(),
         // Debian's is a link to a program that picks its job by the name it was called with.
-        Server::Redis => Some(program),
+        Product::Redis => Some(program),
         // Packagers put wrappers on the path that switch user or folder; the real script is in `sbin`.
-        Server::Rabbitmq => {
+        Product::Rabbitmq => {
             let program = program.canonicalize().ok()?;
             let home = program.parent()?.parent()?;
             home.join("plugins").is_dir().then(|| home.join("sbin/rabbitmq-server"))
         }
+        Product::Rocketmq => program
+            .canonicalize()
+            .ok()
+            .filter(|java| java.with_file_name("javac").is_file() && rocketmq_jars().is_dir()),
     });
-    usable.next().ok_or(NotInstalled(server))
+    usable.next().ok_or(NotInstalled(product))
+}
+
+pub(super) fn rocketmq_jars() -> PathBuf {
+    let home = env::var_os("ROCKETMQ_HOME").map_or_else(|| cache_folder().join("rocketmq"), PathBuf::from);
+    std::path::absolute(home.join("lib")).unwrap_or(home)
 }
 
 pub(super) fn search_path() -> Vec<PathBuf> {
     if let Some(only) = env::var_os("SIMULATE_SERVER_PATH") {
         return env::split_paths(&only).collect();
     }
-    let mut folders = vec![cache_folder().join("servers/bin")];
+    let mut folders =
+        ["servers/bin", "mysql/bin", "java/bin"].map(|folder| cache_folder().join(folder)).to_vec();
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     // Debian keeps these off the path.
     let versions = Path::new("/usr/lib/postgresql").read_dir().into_iter().flatten().flatten();
     let mut postgres: Vec<PathBuf> = versions.map(|version| version.path().join("bin")).collect();
     postgres.sort();
     folders.extend(postgres.into_iter().rev());
-    folders.push("/usr/lib/rabbitmq/bin".into());
+    folders.extend(["/usr/lib/rabbitmq/bin".into(), "/usr/sbin".into()]);
     folders
 }
 

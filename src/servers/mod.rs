@@ -1,10 +1,12 @@
 //! Private servers: installed programs run in a fresh folder, on loopback, behind a random password.
 
 mod find;
+mod mysql;
 mod postgres;
 mod rabbitmq;
 mod redis;
 mod relay;
+mod rocketmq;
 mod sandbox;
 
 use std::net::{Ipv4Addr, TcpListener};
@@ -21,11 +23,11 @@ pub use find::{NotInstalled, find};
 pub use rabbitmq::{PLUGIN_REMEDY, check_plugin};
 pub use relay::Relay;
 
-use crate::scenario::{Scenario, Server};
+use crate::scenario::{Product, Scenario};
 use sandbox::Sandbox;
 
 pub struct PrivateServer {
-    pub server: Server,
+    pub product: Product,
     /// Holds the password.
     pub url: String,
     pub pid: u32,
@@ -41,20 +43,29 @@ struct Access {
 
 impl PrivateServer {
     /// Returns once the process has started, which is before it accepts connections.
-    pub fn start(server: Server, settings: &Scenario, plugin: Option<&Path>) -> Result<Self> {
-        let program = find(server)?;
+    pub fn start(product: Product, settings: &Scenario, plugin: Option<&Path>) -> Result<Self> {
+        let program = find(product)?;
         // PostgreSQL's backends are outside its process group; on SIGQUIT it ends them itself.
-        let mut sandbox = Sandbox::new(if server == Server::Db { Signal::SIGQUIT } else { Signal::SIGKILL })?;
+        let mut sandbox =
+            Sandbox::new(if product == Product::Postgres { Signal::SIGQUIT } else { Signal::SIGKILL })?;
         let access =
             Access { port: free_port()?, password: Alphanumeric.sample_string(&mut rand::rng(), 24) };
-        let (mut command, scheme_and_user, path): (Command, _, _) = match server {
-            Server::Db => (
+        let (mut command, scheme_and_user, path): (Command, _, _) = match product {
+            Product::Mysql => (
+                mysql::configure(&program, &mut sandbox, &access, settings)?,
+                "mysql://simulate",
+                "simulate?ssl-mode=disabled",
+            ),
+            Product::Rocketmq => {
+                (rocketmq::configure(&program, &sandbox, &access, settings)?, "rocketmq://", "")
+            }
+            Product::Postgres => (
                 postgres::configure(&program, &mut sandbox, &access, settings)?,
                 "postgres://simulate",
                 "postgres?sslmode=disable",
             ),
-            Server::Redis => (redis::configure(&program, &sandbox, &access, settings)?, "redis://", "0"),
-            Server::Rabbitmq => (
+            Product::Redis => (redis::configure(&program, &sandbox, &access, settings)?, "redis://", "0"),
+            Product::Rabbitmq => (
                 rabbitmq::configure(&program, &mut sandbox, &access, settings, plugin)?,
                 "amqp://simulate",
                 "%2f",
@@ -62,7 +73,7 @@ impl PrivateServer {
         };
         let pid = sandbox.spawn(&mut command)?.id();
         let url = format!("{scheme_and_user}:{}@127.0.0.1:{}/{path}", access.password, access.port);
-        Ok(Self { server, url, pid, command, sandbox })
+        Ok(Self { product, url, pid, command, sandbox })
     }
 
     pub fn crash(&mut self) -> Result<()> {
@@ -109,7 +120,7 @@ impl PrivateServer {
         match self.sandbox.newest().context("no process")?.try_wait()? {
             Some(status) => bail!(
                 "the private {} stopped ({status}). Its log ends:\n{}",
-                self.server.product(),
+                self.product,
                 self.sandbox.log_tail()
             ),
             None => Ok(()),
@@ -121,6 +132,9 @@ impl PrivateServer {
 fn free_port() -> Result<u16> {
     let mut candidates = std::iter::repeat_with(|| rand::random_range(10_000..32_000)).take(1000);
     candidates
-        .find(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
+        // RocketMQ also listens two below its port.
+        .find(|&port| {
+            [port, port - 2].iter().all(|&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok())
+        })
         .context("no free port on 127.0.0.1")
 }

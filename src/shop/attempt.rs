@@ -116,8 +116,8 @@ impl<'a> Attempt<'a> {
         self.record(Step::ReadUnpaid, &orders.iter().map(|order| order.id).collect::<Vec<_>>());
         self.record(Step::ReadFinished, &finished);
         if close.recheck_deadline {
-            let early = orders.extract_if(.., |order| order.deadline > context.due_by());
-            self.left.early = early.map(|order| context.timer(order.id, order.deadline)).collect();
+            let early = orders.extract_if(.., |order| order.deadline > context.due_by(None));
+            self.left.early = early.map(|order| context.timer(order.id, order.deadline, u8::MAX)).collect();
         }
         Ok(orders)
     }

@@ -4,15 +4,17 @@ use std::cell::{Cell, RefCell};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
+use futures::future::join_all;
 use rustc_hash::FxHashSet;
 
 use super::attempt::{Attempt, Leftovers};
 use super::pool::{Lease, Pool};
+use super::reminder::remind;
 use super::{Context, Timer, Timers};
 use crate::evidence::{Actor, Step};
 use crate::ports::db::{Order, Search};
 use crate::ports::{OrderId, Result};
-use crate::scenario::OnError;
+use crate::scenario::{OnError, Ticket};
 use crate::time::{MS, Micros, SECOND};
 
 /// Before each retry of a close that failed. After the last, the order is set aside.
@@ -61,6 +63,19 @@ impl Closer {
     pub fn wind_down(&self) -> bool {
         self.stopping.set(true);
         self.closing.get() == 0
+    }
+
+    /// Closes in batches, on all workers, until a failure ends the pass.
+    pub async fn close_all(self: &Rc<Self>, tickets: &[OrderId]) -> ControlFlow<()> {
+        let flow = Cell::new(ControlFlow::Continue(()));
+        let close = async |batch| {
+            let worker = self.worker().await;
+            if flow.get().is_continue() && worker.close(batch).await.is_break() {
+                flow.set(ControlFlow::Break(()));
+            }
+        };
+        join_all(tickets.chunks(self.batch()).map(close)).await;
+        flow.get()
     }
 
     pub fn wants(&self, id: &OrderId) -> bool {
@@ -142,7 +157,30 @@ impl Worker {
         });
     }
 
-    pub async fn close(mut self, ids: &[OrderId]) -> ControlFlow<()> {
+    /// Takes tickets, so it sends the reminders among them too.
+    pub async fn close(mut self, tickets: &[OrderId]) -> ControlFlow<()> {
+        let stages = self.closer.context.settings.orders.reminders.len();
+        if stages == 0 {
+            return self.close_orders(tickets).await;
+        }
+        let with = |left| {
+            tickets
+                .iter()
+                .map(|&ticket| Ticket::split(ticket))
+                .filter(|split| split.1 == left)
+                .map(|split| split.0)
+                .collect::<Vec<_>>()
+        };
+        for (stage, ids) in
+            (0..stages).map(|stage| (stage, with(stages - stage))).filter(|(_, ids)| !ids.is_empty())
+        {
+            let (actor, closer) = (self.actor(), &self.closer);
+            closer.unless_stopping(remind(closer, &mut self.lease, actor, ids, stage)).await;
+        }
+        self.close_orders(&with(0)).await
+    }
+
+    async fn close_orders(&mut self, ids: &[OrderId]) -> ControlFlow<()> {
         let actor = self.actor();
         self.closer.context.record(actor, Step::Fired, ids);
         let left = self.attempt(ids).await;

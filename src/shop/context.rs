@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use crate::evidence::{Actor, Event, Recorder, Step};
 use crate::ports::{Error, Network, OrderId, Process, Result, Role, Runtime};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Ticket};
 use crate::time::{MS, Micros, SECOND};
 
 #[derive(Clone)]
@@ -36,13 +36,18 @@ impl Context {
         }
     }
 
-    /// The latest deadline that the closer takes to have passed.
-    pub fn due_by(&self) -> Micros {
-        self.now() - self.settings.timer_shift()
+    /// The latest deadline for which the closer takes this stage to be due. `None` is the close.
+    pub fn due_by(&self, stage: Option<u8>) -> Micros {
+        self.now() - self.settings.stage_shift(stage.map_or(usize::MAX, usize::from))
     }
 
-    pub fn timer(&self, id: OrderId, deadline: Micros) -> Timer {
-        Timer { id, due: deadline + self.settings.timer_shift() }
+    /// The next timer of an order that has had `stage` reminders.
+    pub fn timer(&self, id: OrderId, deadline: Micros, stage: u8) -> Timer {
+        let reminders_left = self.settings.orders.reminders.len().saturating_sub(stage.into());
+        Timer {
+            id: Ticket::join(id, reminders_left),
+            due: deadline + self.settings.stage_shift(stage.into()),
+        }
     }
 
     pub fn note_failure(&self, error: &Error) {

@@ -106,7 +106,7 @@ impl Checkout {
 
     async fn arm(&self, strategy: &dyn Timers, request: &Request) {
         let timers: Vec<Timer> =
-            request.plans.iter().map(|plan| self.context.timer(plan.id, plan.deadline)).collect();
+            request.plans.iter().map(|plan| self.context.timer(plan.id, plan.deadline, 0)).collect();
         self.record(Step::ArmSent, &request.reply.ids);
         self.context.persist(async || strategy.arm(&timers).await).await;
         self.record(Step::Armed, &request.reply.ids);

@@ -9,6 +9,7 @@ mod link;
 mod outbox;
 mod payment;
 mod pool;
+mod reminder;
 mod replica;
 
 use async_trait::async_trait;
@@ -25,6 +26,7 @@ use crate::time::Micros;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Timer {
+    /// A `Ticket`, which a strategy hands back as it is.
     pub id: OrderId,
     pub due: Micros,
 }

@@ -23,7 +23,7 @@ pub async fn relay_for_ever(context: Context, strategy: Rc<dyn Timers>) {
         }
         wait = if rows.len() < PAGE as usize { 50 * MS } else { 0 };
         let (ids, timers): (Vec<OrderId>, Vec<Timer>) =
-            rows.iter().map(|&(id, deadline)| (id, context.timer(id, deadline))).collect();
+            rows.iter().map(|&(id, deadline)| (id, context.timer(id, deadline, 0))).collect();
         context.record(Actor::Relay, Step::ArmSent, &ids);
         context.persist(async || strategy.arm(&timers).await).await;
         context.record(Actor::Relay, Step::Armed, &ids);

@@ -8,7 +8,7 @@ use super::{Checkout, remove_all};
 use crate::evidence::Step;
 use crate::ports::db::{Connection, Status};
 use crate::ports::{OrderId, Result};
-use crate::scenario::LateCallback;
+use crate::scenario::{LateCallback, Ticket};
 use crate::time::Micros;
 
 impl Checkout {
@@ -72,7 +72,10 @@ impl Checkout {
         let Some(timers) = self.timers.as_ref().filter(|_| wanted).cloned() else { return };
         let (shop, ids) = (self.clone(), paid.to_vec());
         self.context.process.spawn(async move {
-            match timers.cancel(&ids).await {
+            let stages = 0..=shop.context.settings.orders.reminders.len();
+            let tickets: Vec<OrderId> =
+                stages.flat_map(|left| ids.iter().map(move |&id| Ticket::join(id, left))).collect();
+            match timers.cancel(&tickets).await {
                 Ok(true) => shop.record(Step::TimerCancelled, &ids),
                 Ok(false) => {}
                 Err(error) => shop.context.note_failure(&error),

@@ -32,7 +32,7 @@ impl State {
     }
 
     fn unpaid(&self, id: OrderId) -> Order {
-        Order { id, status: Status::Unpaid, deadline: self.deadlines[id as usize], version: 0 }
+        Order { id, status: Status::Unpaid, deadline: self.deadlines[id as usize], version: 0, stage: 0 }
     }
 }
 
@@ -69,7 +69,7 @@ impl Replica {
     pub fn age_page(&self, search: Search, page: &mut Vec<Order>, now: Micros) {
         let mut state = self.state.borrow_mut();
         state.catch_up(now - self.lag);
-        if state.stale.is_empty() {
+        if state.stale.is_empty() || search.stage.is_some() {
             return;
         }
         let key = |order: &Order| (if self.indexed { order.deadline } else { 0 }, order.id);

@@ -19,6 +19,7 @@ pub const DEFINITION: Definition = Definition {
     name: "delay-queue",
     summary: "Keeps a timer for each order in the shop's own memory",
     store: TimerStore::Memory,
+    objection: |_| None,
     build: |_| Rc::new(DelayQueue::default()),
 };
 
@@ -79,8 +80,10 @@ impl DelayQueue {
             Search { due_by: Micros::MAX, limit: context.settings.scan.page, ..Search::default() };
         loop {
             let page = closer.worker().await.search(search).await;
-            let (ids, timers): (Vec<_>, Vec<_>) =
-                page.iter().map(|order| (order.id, context.timer(order.id, order.deadline))).collect();
+            let (ids, timers): (Vec<_>, Vec<_>) = page
+                .iter()
+                .map(|order| (order.id, context.timer(order.id, order.deadline, order.stage)))
+                .collect();
             self.arm(&timers).await?;
             context.record(Actor::Relay, Step::Armed, &ids);
             if page.len() < search.limit as usize {

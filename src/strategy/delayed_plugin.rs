@@ -6,16 +6,23 @@ use std::rc::Rc;
 use async_trait::async_trait;
 
 use super::rabbitmq::{self, DUE, Publisher, Router};
-use super::{Definition, Group, Strategy, TimerStore};
+use super::{Definition, Group, Strategy, TimerStore, past_limit};
 use crate::ports::Result;
-use crate::ports::amqp::{Queue, Route};
+use crate::ports::amqp::Route;
 use crate::shop::{Closer, Context, Timers};
-use crate::time::Micros;
+use crate::time::{MS, Micros};
 
 pub const DEFINITION: Definition = Definition {
     name: "delayed-plugin",
     summary: "Publishes through RabbitMQ's delayed-message exchange plugin",
     store: TimerStore::RabbitmqPlugin,
+    objection: |settings| {
+        past_limit(
+            settings,
+            (Micros::from(u32::MAX) - 1) * MS,
+            "the plugin would deliver it at once, with no error",
+        )
+    },
     build: |_| Rc::new(DelayedPlugin),
 };
 
@@ -33,7 +40,7 @@ impl Router for DelayedPlugin {
 impl Strategy for DelayedPlugin {
     async fn prepare(&self, context: &Context) -> Result<()> {
         let broker = context.network.amqp(context.role).await?;
-        broker.declare_queue(Queue { name: DUE, ..Queue::default() }).await?;
+        broker.declare_queue(rabbitmq::queue(context, DUE)).await?;
         broker.declare_delayed_exchange(EXCHANGE, DUE).await
     }
 

@@ -10,7 +10,8 @@ use super::rabbitmq::{self, DUE, Publisher, Router};
 use super::{Definition, Group, Strategy, TimerStore};
 use crate::ports::Result;
 use crate::ports::amqp::{Queue, Route};
-use crate::scenario::{Scenario, Schedule, TtlMode};
+use crate::random::scramble;
+use crate::scenario::{Scenario, TtlMode};
 use crate::shop::{Closer, Context, Timers};
 use crate::time::{MS, Micros};
 
@@ -18,6 +19,7 @@ pub const DEFINITION: Definition = Definition {
     name: "dlx",
     summary: "Lets a RabbitMQ message's TTL dead-letter it to a consumed queue",
     store: TimerStore::Rabbitmq,
+    objection: |_| None,
     build: |settings| Rc::new(Dlx::new(settings)),
 };
 
@@ -26,6 +28,8 @@ const ARMED_LATE: Micros = 250 * MS;
 
 struct Dlx {
     mode: TtlMode,
+    /// Messages are spread evenly over the priorities.
+    max_priority: Option<u8>,
     /// The name and queue TTL of the waiting queue for each delay.
     queues: BTreeMap<Micros, (String, Option<Micros>)>,
 }
@@ -37,11 +41,12 @@ impl Dlx {
             TtlMode::Queue => (format!("wait.{}", timeout / MS), fixed_ttl.or(Some(timeout))),
             TtlMode::Message => ("wait".into(), fixed_ttl),
         };
-        let timeouts = Schedule::of(settings)
-            .timeouts
-            .into_iter()
-            .map(|timeout| (timeout + settings.timer_shift()).max(MS));
-        Self { mode, queues: timeouts.map(|timeout| (timeout, queue(timeout))).collect() }
+        let timeouts = settings.timer_delays().into_iter();
+        Self {
+            mode,
+            max_priority: settings.dlx.max_priority,
+            queues: timeouts.map(|timeout| (timeout, queue(timeout))).collect(),
+        }
     }
 }
 
@@ -51,7 +56,13 @@ impl Router for Dlx {
         let longest = || self.queues.last_key_value().expect("there is a timeout");
         let (delay, (name, _)) = self.queues.range(left..).next().unwrap_or_else(longest);
         let own_ttl = self.mode == TtlMode::Message || delay - left > ARMED_LATE;
-        Route::Queue { name, expiration_ms: own_ttl.then(|| group.delay_ms(now)) }
+        Route::Queue {
+            name,
+            expiration_ms: own_ttl.then(|| group.delay_ms(now)),
+            priority: self
+                .max_priority
+                .map(|most| (scramble(group.ids[0].into()) % (u64::from(most) + 1)) as u8),
+        }
     }
 }
 
@@ -59,10 +70,22 @@ impl Router for Dlx {
 impl Strategy for Dlx {
     async fn prepare(&self, context: &Context) -> Result<()> {
         let broker = context.network.amqp(context.role).await?;
-        broker.declare_queue(Queue { name: DUE, ..Queue::default() }).await?;
+        let (dlx, in_ms) = (&context.settings.dlx, |ttl: Micros| (ttl / MS) as u64);
+        broker
+            .declare_queue(Queue {
+                ttl_ms: dlx.due_queue_ttl.map(|ttl| in_ms(ttl.0)),
+                ..rabbitmq::queue(context, DUE)
+            })
+            .await?;
         for (name, ttl) in self.queues.values() {
-            let ttl_ms = ttl.map(|ttl| (ttl / MS) as u64);
-            broker.declare_queue(Queue { name, ttl_ms, dead_letter_to: Some(DUE) }).await?;
+            let waiting = Queue {
+                ttl_ms: ttl.map(in_ms),
+                dead_letter_to: Some(DUE),
+                max_length: dlx.max_length,
+                max_priority: dlx.max_priority,
+                ..rabbitmq::queue(context, name)
+            };
+            broker.declare_queue(waiting).await?;
         }
         Ok(())
     }

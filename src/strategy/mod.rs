@@ -6,7 +6,12 @@ mod dlx;
 
 mod rabbitmq;
 mod redis_expiry;
+mod redis_zset;
+mod rocketmq;
+mod rocketmq_levels;
+mod rocketmq_timer;
 mod scan;
+mod window;
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -16,7 +21,7 @@ use async_trait::async_trait;
 pub use scan::scan_for_ever;
 
 use crate::ports::{OrderId, Result};
-use crate::scenario::{MOST_TIMEOUTS, Scenario, Server};
+use crate::scenario::{MOST_TIMEOUTS, Scenario, Server, Span};
 use crate::shop::{Backoff, Closer, Context, Timer, Timers};
 use crate::time::{MS, Micros, SECOND, round_up};
 
@@ -24,14 +29,19 @@ pub const ALL: &[Definition] = &[
     scan::DEFINITION,
     delay_queue::DEFINITION,
     redis_expiry::DEFINITION,
+    redis_zset::DEFINITION,
     dlx::DEFINITION,
     delayed_plugin::DEFINITION,
+    rocketmq_levels::DEFINITION,
+    rocketmq_timer::DEFINITION,
 ];
 
 pub struct Definition {
     pub name: &'static str,
     pub summary: &'static str,
     pub store: TimerStore,
+    /// Why its server would refuse this scenario's delays, or silently change them.
+    pub objection: fn(&Scenario) -> Option<String>,
     pub build: fn(&Scenario) -> Rc<dyn Strategy>,
 }
 
@@ -41,9 +51,11 @@ pub enum TimerStore {
     /// There are none: the orders table is searched.
     Table,
     Memory,
-    Redis,
+    RedisKeys,
+    RedisSet,
     Rabbitmq,
     RabbitmqPlugin,
+    Rocketmq,
 }
 
 impl TimerStore {
@@ -51,7 +63,8 @@ impl TimerStore {
     pub fn server(self) -> Option<Server> {
         match self {
             Self::Table | Self::Memory => None,
-            Self::Redis => Some(Server::Redis),
+            Self::RedisKeys | Self::RedisSet => Some(Server::Redis),
+            Self::Rocketmq => Some(Server::Rocketmq),
             Self::Rabbitmq | Self::RabbitmqPlugin => Some(Server::Rabbitmq),
         }
     }
@@ -98,8 +111,15 @@ pub async fn keep_feeding(strategy: Rc<dyn Strategy>, closer: Rc<Closer>) {
     }
 }
 
+/// An objection, if some delay is longer than `longest`.
+fn past_limit(settings: &Scenario, longest: Micros, what_happens: &str) -> Option<String> {
+    let delay = settings.longest_timer();
+    (delay > longest)
+        .then(|| format!("a delay of {} is past the limit of {}: {what_happens}", Span(delay), Span(longest)))
+}
+
 /// Timers that can share one relative delay.
-struct Group {
+pub struct Group {
     earliest: Micros,
     latest: Micros,
     ids: Vec<OrderId>,

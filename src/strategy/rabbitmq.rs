@@ -1,7 +1,7 @@
 //! Publishing and consuming, as both RabbitMQ strategies do them.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+
 use std::convert::Infallible;
 use std::rc::Rc;
 
@@ -9,9 +9,11 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 
 use super::Group;
+use super::window::Window;
 
 use crate::ports::Result;
-use crate::ports::amqp::{Connection, Route};
+use crate::ports::amqp::{Connection, Queue, Route};
+use crate::scenario::{Ack, QueueType};
 use crate::shop::{Closer, Context, Link, Timer, Timers};
 use crate::time::{MS, Micros};
 
@@ -20,6 +22,10 @@ pub const DUE: &str = "due";
 
 /// Acknowledgements are gathered for this long, as each costs the broker more than a message.
 const ACK_DELAY: Micros = 20 * MS;
+
+pub fn queue<'a>(context: &Context, name: &'a str) -> Queue<'a> {
+    Queue { name, quorum: context.settings.rabbitmq.queue == QueueType::Quorum, ..Queue::default() }
+}
 
 pub trait Router {
     fn route(&self, group: &Group, now: Micros) -> Route<'_>;
@@ -52,10 +58,13 @@ impl Timers for Publisher {
         let publish = async |broker: &(dyn Connection + 'static)| {
             let now = self.context.now();
             let route = |group: &Group| match group.latest < now {
-                true => Route::Queue { name: DUE, expiration_ms: None },
+                true => Route::Queue { name: DUE, expiration_ms: None, priority: None },
                 false => self.router.route(group, now),
             };
-            try_join_all(groups.iter().map(|group| broker.publish(route(group), &group.ids))).await
+            try_join_all(groups.iter().map(|group| {
+                broker.publish(route(group), &group.ids, self.context.settings.rabbitmq.persistent)
+            }))
+            .await
         };
         self.link.run(async || self.open().await, publish).await?;
         Ok(())
@@ -66,15 +75,22 @@ impl Timers for Publisher {
 pub async fn consume(closer: &Rc<Closer>) -> Result<Infallible> {
     let context = &closer.context;
     let broker = context.network.amqp(context.role).await?;
-    let consumer = broker.consume(DUE, context.settings.rabbitmq.prefetch as u16).await?;
+    let rabbitmq = &context.settings.rabbitmq;
+    let prefetch = (rabbitmq.ack == Ack::Manual).then_some(rabbitmq.prefetch as u16);
+    let consumer = broker.consume(DUE, prefetch).await?;
     let window = Rc::new(RefCell::new(AckWindow {
-        prefetch: context.settings.rabbitmq.prefetch.into(),
-        ..AckWindow::default()
+        prefetch: rabbitmq.prefetch.into(),
+        batches: Window::default(),
+        acked_to: 0,
     }));
     loop {
         let worker = closer.worker().await;
         let deliveries = consumer.next(closer.batch()).await?;
-        window.borrow_mut().open(deliveries.last_tag);
+        if prefetch.is_none() {
+            worker.start(deliveries.ids);
+            continue;
+        }
+        window.borrow_mut().batches.open(deliveries.last_tag);
         let (consumer, window, runtime) = (consumer.clone(), window.clone(), context.runtime.clone());
         context.process.spawn(async move {
             let _ = worker.close(&deliveries.ids).await;
@@ -90,46 +106,27 @@ pub async fn consume(closer: &Rc<Closer>) -> Result<Infallible> {
     }
 }
 
-/// Batches finish in any order, but an acknowledgement covers everything before it.
-#[derive(Default)]
 struct AckWindow {
     prefetch: u64,
-    batches: VecDeque<(u64, bool)>,
-    finished_to: u64,
+    batches: Window,
     acked_to: u64,
 }
 
 impl AckWindow {
-    fn open(&mut self, last_tag: u64) {
-        self.batches.push_back((last_tag, false));
-    }
-
     /// How long the caller should wait before acknowledging, unless that falls to another.
     fn finish(&mut self, last_tag: u64) -> Option<Micros> {
-        let place = self.batches.partition_point(|&(tag, _)| tag < last_tag);
-        self.batches[place].1 = true;
-        let finished = self.batches.iter().take_while(|&&(_, done)| done).count();
-        let first_unacked = self.finished_to == self.acked_to;
-        self.finished_to = self.batches.drain(..finished).next_back()?.0;
-        let credit_running_low = self.finished_to - self.acked_to >= self.prefetch / 10;
-        if credit_running_low { Some(0) } else { first_unacked.then_some(ACK_DELAY) }
+        let first_unacked = self.batches.finished_to == self.acked_to;
+        let moved = self.batches.finish(last_tag);
+        let credit_running_low = self.batches.finished_to - self.acked_to >= self.prefetch / 10;
+        (moved && (credit_running_low || first_unacked)).then_some(if credit_running_low {
+            0
+        } else {
+            ACK_DELAY
+        })
     }
 
     fn take(&mut self) -> Option<u64> {
-        (std::mem::replace(&mut self.acked_to, self.finished_to) < self.finished_to)
-            .then_some(self.finished_to)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::AckWindow;
-
-    #[test]
-    fn an_unfinished_batch_holds_back_later_acknowledgements() {
-        let mut window = AckWindow::default();
-        [10, 20, 30].into_iter().for_each(|tag| window.open(tag));
-        let mut acknowledge = |tag| window.finish(tag).and_then(|_| window.take());
-        assert_eq!([20, 10, 30].map(&mut acknowledge), [None, Some(20), Some(30)]);
+        let finished_to = self.batches.finished_to;
+        (std::mem::replace(&mut self.acked_to, finished_to) < finished_to).then_some(finished_to)
     }
 }

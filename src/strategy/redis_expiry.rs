@@ -13,7 +13,8 @@ use crate::shop::{Closer, Context, Link, Timer, Timers};
 pub const DEFINITION: Definition = Definition {
     name: "redis-expiry",
     summary: "Sets an expiring Redis key for each order and listens for `expired` events",
-    store: TimerStore::Redis,
+    store: TimerStore::RedisKeys,
+    objection: |_| None,
     build: |_| Rc::new(RedisExpiry),
 };
 

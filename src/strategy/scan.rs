@@ -1,6 +1,5 @@
 //! Searches the orders table on a schedule.
 
-use std::cell::Cell;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 use std::rc::Rc;
@@ -9,9 +8,9 @@ use async_trait::async_trait;
 use futures::future::join_all;
 
 use super::{Definition, Strategy, TimerStore};
-use crate::ports::db::{Order, Search};
+use crate::ports::db::Search;
 use crate::ports::{OrderId, Result};
-use crate::scenario::{Paging, ScanSchedule};
+use crate::scenario::{Paging, ScanSchedule, Ticket};
 use crate::shop::{Closer, Context, Timers};
 use crate::time::Micros;
 
@@ -19,6 +18,7 @@ pub const DEFINITION: Definition = Definition {
     name: "scan",
     summary: "Searches the orders table for overdue orders at an interval",
     store: TimerStore::Table,
+    objection: |_| None,
     build: |_| Rc::new(Scan),
 };
 
@@ -46,7 +46,14 @@ pub async fn scan_for_ever(closer: Rc<Closer>, interval: Micros) -> Infallible {
         if closer.instance == 0 {
             context.evidence.scan_began(context.now());
         }
-        pass(&closer).await;
+        let stages = context.settings.orders.reminders.len();
+        // One instant for all, so that no order is closed before a reminder that is due.
+        let passes: Vec<_> =
+            (0..stages as u8).map(Some).chain([None]).map(|stage| (stage, context.due_by(stage))).collect();
+        for (stage, due_by) in passes {
+            pass(&closer, Search { due_by, stage, limit: context.settings.scan.page, ..Search::default() })
+                .await;
+        }
         next = match context.settings.scan.schedule {
             // A pass that overruns is followed at once by one more, not by one for each missed.
             ScanSchedule::FixedRate => (next + interval).max(context.now()),
@@ -55,10 +62,13 @@ pub async fn scan_for_ever(closer: Rc<Closer>, interval: Micros) -> Infallible {
     }
 }
 
-async fn pass(closer: &Rc<Closer>) {
+async fn pass(closer: &Rc<Closer>, mut search: Search) {
     let (scan, close) = (&closer.context.settings.scan, &closer.context.settings.close);
-    let mut search = Search { due_by: closer.context.due_by(), limit: scan.page, ..Search::default() };
-    match scan.paging {
+    let reminders_left =
+        search.stage.map_or(0, |stage| closer.context.settings.orders.reminders.len() - usize::from(stage));
+    let paging =
+        if scan.paging == Paging::SkipLocked && reminders_left > 0 { Paging::Keyset } else { scan.paging };
+    match paging {
         Paging::All => search.limit = u32::MAX,
         Paging::SkipLocked => {
             let search = Search { claim: true, limit: scan.page.min(close.batch), ..search };
@@ -69,8 +79,10 @@ async fn pass(closer: &Rc<Closer>) {
     }
     loop {
         let page = closer.worker().await.search(search).await;
-        let aborted = close_page(closer, &page).await.is_break();
-        match scan.paging {
+        let wanted = page.iter().filter(|order| closer.wants(&order.id));
+        let tickets: Vec<OrderId> = wanted.map(|order| Ticket::join(order.id, reminders_left)).collect();
+        let aborted = closer.close_all(&tickets).await.is_break();
+        match paging {
             _ if aborted || page.len() < search.limit as usize => return,
             Paging::Keyset => search.after = page.last().copied(),
             Paging::Offset => search.offset += search.limit,
@@ -85,17 +97,4 @@ async fn claim_pages(closer: &Rc<Closer>, mut search: Search) {
     {
         search.after = page.last().copied();
     }
-}
-
-async fn close_page(closer: &Rc<Closer>, page: &[Order]) -> ControlFlow<()> {
-    let ids: Vec<OrderId> = page.iter().map(|order| order.id).filter(|id| closer.wants(id)).collect();
-    let flow = Cell::new(ControlFlow::Continue(()));
-    let close = async |batch| {
-        let worker = closer.worker().await;
-        if flow.get().is_continue() && worker.close(batch).await.is_break() {
-            flow.set(ControlFlow::Break(()));
-        }
-    };
-    join_all(ids.chunks(closer.batch()).map(close)).await;
-    flow.get()
 }

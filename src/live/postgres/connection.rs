@@ -54,16 +54,22 @@ fn code(status: Status) -> i16 {
     status.into_bits().into()
 }
 
-pub fn id(row: &PgRow) -> OrderId {
+fn id(row: &PgRow) -> OrderId {
     row.get::<i64, _>(0) as OrderId
 }
 
-pub fn status(row: &PgRow) -> Status {
+fn status(row: &PgRow) -> Status {
     Status::from_bits(row.get::<i16, _>(1) as u8)
 }
 
 fn order(row: &PgRow) -> Order {
-    Order { id: id(row), status: status(row), deadline: row.get(2), version: row.get::<i32, _>(3) as u8 }
+    Order {
+        id: id(row),
+        status: status(row),
+        deadline: row.get(2),
+        version: row.get::<i32, _>(3) as u8,
+        stage: row.get::<i16, _>(4) as u8,
+    }
 }
 
 #[async_trait(?Send)]
@@ -139,13 +145,28 @@ impl db::Connection for Connection {
         Ok(())
     }
 
+    async fn remind(&mut self, ids: &[OrderId], stage: u8, guarded: bool) -> Result<Vec<OrderId>> {
+        let query = by_ids(&self.statements.remind, ids)
+            .bind(i16::from(stage))
+            .bind(guarded)
+            .bind(code(Status::Unpaid));
+        let reminded = self.fetch(query).await?;
+        self.wrote(reminded.len());
+        Ok(reminded.iter().map(id).collect())
+    }
+
     async fn search(&mut self, search: Search) -> Result<Vec<Order>> {
         let (deadline, id) =
             search.after.map_or((Micros::MIN, i64::MIN), |order| (order.deadline, order.id.into()));
         let statement = if search.claim { &self.statements.claim } else { &self.statements.search };
         let query = sqlx::query(statement.clone()).bind(search.due_by).bind(deadline).bind(id);
         Ok(self
-            .fetch(query.bind(i64::from(search.limit)).bind(i64::from(search.offset)))
+            .fetch(
+                query
+                    .bind(i64::from(search.limit))
+                    .bind(i64::from(search.offset))
+                    .bind(search.stage.map(i16::from)),
+            )
             .await?
             .iter()
             .map(order)

@@ -7,13 +7,15 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use async_trait::async_trait;
 use futures::TryStreamExt;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Executor, PgConnection, Row};
 
+use super::store::{self, Store};
 use super::{Endpoint, usage};
 use crate::ports::db::{self, Counters, Schema, StoredOrder};
-use crate::ports::{Error, Result, Role, Runtime};
+use crate::ports::{Error, Result, Role};
 use crate::scenario::Server;
 use crate::time::Micros;
 use connection::{Connection, Tally};
@@ -62,8 +64,6 @@ pub struct Postgres {
     has_statement_times: Cell<bool>,
     /// The last CPU time seen of each closer's backend, as some may have ended since.
     backend_cpu_s: RefCell<BTreeMap<u32, f64>>,
-    /// The server's clock at the run's time zero.
-    epoch: Cell<Micros>,
 }
 
 impl Postgres {
@@ -78,7 +78,6 @@ impl Postgres {
             inspection: RefCell::new(None),
             has_statement_times: Cell::new(false),
             backend_cpu_s: RefCell::default(),
-            epoch: Cell::new(0),
         }
     }
 
@@ -96,7 +95,25 @@ impl Postgres {
         Ok(value)
     }
 
-    pub async fn prepare(&self, schema: Schema) -> Result<()> {
+    /// PostgreSQL does not count CPU time, so it is known only for a server of our own.
+    async fn closers_cpu_s(&self, db: &mut PgConnection) -> sqlx::Result<Option<f64>> {
+        if !self.endpoint.is_private() {
+            return Ok(None);
+        }
+        let backends =
+            sqlx::query_scalar("SELECT pid FROM pg_stat_activity WHERE application_name = $1 || '-closer'");
+        let pids: Vec<i32> = backends.bind(&self.run).fetch_all(db).await?;
+        let mut cpu_s = self.backend_cpu_s.borrow_mut();
+        cpu_s.extend(
+            usage::of(pids.into_iter().map(|pid| pid as u32)).iter().map(|usage| (usage.pid, usage.cpu_s)),
+        );
+        Ok(Some(cpu_s.values().sum()))
+    }
+}
+
+#[async_trait(?Send)]
+impl Store for Postgres {
+    async fn prepare(&self, schema: Schema) -> Result<()> {
         self.schema.set(schema);
         self.inspect(async |db| {
             if self.endpoint.is_private() {
@@ -111,7 +128,7 @@ impl Postgres {
         .await
     }
 
-    pub async fn connect(&self, route: &Endpoint, role: Role) -> Result<Box<dyn db::Connection>> {
+    async fn connect(&self, route: &Endpoint, role: Role) -> Result<Box<dyn db::Connection>> {
         let mut connection = route.connecting(open(route, &format!("{}-{role}", self.run))).await?;
         connection.execute(SESSION_SETTINGS).await?;
         let tally = if role == Role::Closer { self.closers.clone() } else { Rc::default() };
@@ -119,30 +136,18 @@ impl Postgres {
         Ok(Box::new(Connection { connection, statements, tally }))
     }
 
-    /// Relates the server's clock to the run's. Returns how far out that may be.
-    pub async fn compare_clocks(&self, clock: &dyn Runtime) -> Result<Micros> {
-        let mut best = Micros::MAX;
-        for _ in 0..3 {
-            let read = async |db: &mut PgConnection| {
-                let sent = clock.now();
-                let theirs: Micros =
-                    sqlx::query_scalar(statement(format!("SELECT {}", sql::NOW))).fetch_one(db).await?;
-                Ok((theirs, sent, (clock.now() - sent) / 2))
-            };
-            let (theirs, sent, error) = self.inspect(read).await?;
-            if error < best {
-                best = error;
-                self.epoch.set(theirs - sent - error);
-            }
-        }
-        Ok(best)
+    async fn now(&self) -> Result<Micros> {
+        self.inspect(async |db| {
+            sqlx::query_scalar(statement(format!("SELECT {}", sql::NOW))).fetch_one(db).await
+        })
+        .await
     }
 
-    pub fn counters_will_reset(&self) {
+    fn counters_will_reset(&self) {
         self.before_crash.set(self.last_seen.get());
     }
 
-    pub async fn counters(&self) -> Result<Counters> {
+    async fn counters(&self) -> Result<Counters> {
         self.inspect(async |db| {
             let mut number = async |query: String| {
                 sqlx::query_scalar::<_, f64>(statement(query)).fetch_one(&mut *db).await
@@ -165,40 +170,16 @@ impl Postgres {
         .await
     }
 
-    /// PostgreSQL does not count CPU time, so it is known only for a server of our own.
-    async fn closers_cpu_s(&self, db: &mut PgConnection) -> sqlx::Result<Option<f64>> {
-        if !self.endpoint.is_private() {
-            return Ok(None);
-        }
-        let backends =
-            sqlx::query_scalar("SELECT pid FROM pg_stat_activity WHERE application_name = $1 || '-closer'");
-        let pids: Vec<i32> = backends.bind(&self.run).fetch_all(db).await?;
-        let mut cpu_s = self.backend_cpu_s.borrow_mut();
-        cpu_s.extend(
-            usage::of(pids.into_iter().map(|pid| pid as u32)).iter().map(|usage| (usage.pid, usage.cpu_s)),
-        );
-        Ok(Some(cpu_s.values().sum()))
-    }
-
-    pub async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()> {
+    async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()> {
         let mut db = self.open_as("audit").await?;
-        let mut rows = sqlx::query(statement(sql::stored_orders(&self.run))).fetch(&mut db);
+        let mut rows = sqlx::query(statement(store::stored_orders_query(&self.run, "bigint"))).fetch(&mut db);
         while let Some(row) = rows.try_next().await? {
-            let count = |column: usize| row.get::<i64, _>(column).min(u8::MAX.into()) as u8;
-            visit(StoredOrder {
-                id: connection::id(&row),
-                status: connection::status(&row),
-                was_paid: row.get(2),
-                closed_at: row.get::<Option<Micros>, _>(3).map(|at| at - self.epoch.get()),
-                stock_returns: count(4),
-                coupon_returns: count(5),
-                notices: count(6),
-            });
+            visit(store::stored_order(|column| row.get(column)));
         }
         Ok(())
     }
 
-    pub async fn clean_up(&self) -> Result<()> {
+    async fn clean_up(&self) -> Result<()> {
         let mut db = self.open_as("cleanup").await?;
         // An abandoned statement of ours would hold its locks until it had finished.
         let end_sessions = "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity

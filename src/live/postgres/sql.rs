@@ -8,13 +8,9 @@ use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, SqlSafeStr, SqlStr};
 
+use crate::live::store::{NOTICE, RETURN_COUPON, RETURN_STOCK, TAKE_STOCK};
 use crate::ports::Role;
 use crate::ports::db::Schema;
-
-const TAKE_STOCK: u8 = 0;
-const RETURN_STOCK: u8 = 1;
-const RETURN_COUPON: u8 = 2;
-const NOTICE: u8 = 3;
 
 /// A session otherwise holds its counters back for up to ten seconds.
 const FLUSH_COUNTERS: &str = "(SELECT pg_stat_force_next_flush()::text) = ''";
@@ -35,6 +31,7 @@ pub struct Statements {
     pub read_for_update: SqlStr,
     pub close: SqlStr,
     pub release: SqlStr,
+    pub remind: SqlStr,
     pub search: SqlStr,
     pub claim: SqlStr,
     pub outbox: SqlStr,
@@ -50,7 +47,7 @@ impl Statements {
             Role::Shop => "order_no = ANY($1)".into(),
             Role::Closer => format!("id = ANY($1) AND {FLUSH_COUNTERS}"),
         };
-        let columns = "id, status, deadline, version";
+        let columns = "id, status, deadline, version, stage";
         let page = match schema.deadline_index {
             true => "(deadline, id) > ($2, $3) ORDER BY deadline, id",
             false => "$2 = $2 AND id > $3 ORDER BY id",
@@ -79,7 +76,8 @@ impl Statements {
         // `created_at` is not in the index, so each order found is a row read.
         let search = format!(
             "SELECT {columns}, created_at FROM {orders}
-            WHERE status = 0 AND deadline <= $1 AND {FLUSH_COUNTERS} AND {page} LIMIT $4 OFFSET $5"
+            WHERE status = 0 AND deadline <= $1 AND {FLUSH_COUNTERS} AND ($6 IS NULL OR stage = $6) AND {page}
+            LIMIT $4 OFFSET $5"
         );
         Self {
             insert: insert("", ""),
@@ -99,7 +97,11 @@ impl Statements {
                 {released}"
             )),
             release: statement(format!("WITH changed AS (SELECT id, coupon FROM {orders} WHERE {chosen}), {released}")),
-            claim: statement(format!("{search} FOR UPDATE SKIP LOCKED")),
+            remind: statement(format!(
+                "UPDATE {orders} SET stage = greatest(stage, $2 + 1), stray = stray + (status <> 0 OR stage <> $2)::int
+                WHERE {chosen} AND (NOT $3 OR (status = $4 AND stage = $2)) RETURNING id"
+            )),
+claim: statement(format!("{search} FOR UPDATE SKIP LOCKED")),
             search: statement(search),
             outbox: statement(format!("SELECT id, deadline FROM {outbox} ORDER BY id LIMIT $1")),
             clear_outbox: statement(format!("DELETE FROM {outbox} WHERE id = ANY($1)")),
@@ -114,7 +116,7 @@ pub fn create_tables(run: &str, schema: Schema) -> Vec<String> {
                  id bigint NOT NULL, order_no bigint NOT NULL, buyer bigint NOT NULL, amount integer NOT NULL,
                  coupon boolean NOT NULL, status smallint NOT NULL DEFAULT 0, deadline bigint NOT NULL,
                  created_at timestamptz NOT NULL DEFAULT now(), paid_at timestamptz, closed_at bigint,
-                version integer NOT NULL DEFAULT 0)"
+                version integer NOT NULL DEFAULT 0, stage smallint NOT NULL DEFAULT 0, stray smallint NOT NULL DEFAULT 0)"
         ),
         format!("CREATE TABLE {run}_ledger (order_id bigint NOT NULL, kind smallint NOT NULL)"),
         // History has negative ids, so that the run's orders keep their own numbers.
@@ -158,16 +160,5 @@ pub fn busy_seconds(run: &str) -> String {
         "SELECT (SELECT coalesce(sum(total_exec_time), 0) / 1000 FROM pg_stat_statements WHERE strpos(query, 'AS {run}' || '_closer') > 0)
               + (SELECT coalesce(sum(extract(epoch FROM clock_timestamp() - query_start)), 0)::float8
                  FROM pg_stat_activity WHERE application_name = '{run}-closer' AND state = 'active')"
-    )
-}
-
-pub fn stored_orders(run: &str) -> String {
-    format!(
-        "SELECT id, status, paid_at IS NOT NULL, closed_at, coalesce(stock, 0), coalesce(coupons, 0), coalesce(notices, 0)
-         FROM {run}_orders LEFT JOIN (
-             SELECT order_id, count(*) FILTER (WHERE kind = {RETURN_STOCK}) AS stock,
-                    count(*) FILTER (WHERE kind = {RETURN_COUPON}) AS coupons, count(*) FILTER (WHERE kind = {NOTICE}) AS notices
-             FROM {run}_ledger WHERE kind <> {TAKE_STOCK} GROUP BY order_id) AS moves ON order_id = id
-         WHERE id >= 0 ORDER BY id"
     )
 }

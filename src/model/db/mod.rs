@@ -13,12 +13,14 @@ use super::station::Station;
 use crate::ports::db::{self, Counters, Schema, StoredOrder};
 use crate::ports::{Role, Runtime, Signal};
 use crate::random::Random;
+use crate::scenario::{DbKind, Scenario};
 use crate::time::{Micros, SECOND};
 use table::Table;
 
 pub struct Database {
     clock: Executor,
     profile: DbProfile,
+    kind: DbKind,
     processors: Station,
     table: RefCell<Table>,
     unlocked: Signal,
@@ -38,11 +40,18 @@ struct Load {
 }
 
 impl Database {
-    pub fn new(clock: &Executor, profile: &DbProfile, schema: Schema, random: Random) -> Rc<Self> {
+    pub fn new(
+        clock: &Executor,
+        profile: &DbProfile,
+        settings: &Scenario,
+        schema: Schema,
+        random: Random,
+    ) -> Rc<Self> {
         Rc::new(Self {
             clock: clock.clone(),
             profile: profile.clone(),
-            processors: Station::new(profile.cores),
+            processors: Station::new(profile.cores * settings.model.scale),
+            kind: settings.db.kind,
             table: RefCell::new(Table::new(schema)),
             unlocked: Signal::default(),
             random: RefCell::new(random),

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 
-use super::table::Change;
+use super::table::{Change, Row};
 use super::{Database, Load};
 use crate::model::host::Wire;
 use crate::ports::db::{self, Condition, NewOrder, Order, Search, Status};
 use crate::ports::{OrderId, Result, Role, Runtime};
+use crate::scenario::DbKind;
 use crate::time::Micros;
 
 pub fn open(db: Rc<Database>, wire: Wire, role: Role) -> Box<dyn db::Connection> {
@@ -21,6 +22,10 @@ pub fn open(db: Rc<Database>, wire: Wire, role: Role) -> Box<dyn db::Connection>
         in_transaction: false,
     };
     Box::new(Client { wire, session })
+}
+
+fn exists(row: Row) -> bool {
+    row.meets(Condition::Always)
 }
 
 struct Session {
@@ -75,16 +80,15 @@ impl Session {
     }
 
     /// Locks and returns the rows that meet the condition, judged again after any wait for another writer.
-    async fn lock(&mut self, ids: &[OrderId], condition: Condition) -> Vec<OrderId> {
+    async fn lock(&mut self, ids: &[OrderId], meets: impl Fn(Row) -> bool) -> Vec<OrderId> {
         let (db, own) = (&self.db, &self.locks);
         let began = db.clock.now();
         let try_lock = || {
             let mut table = db.table.borrow_mut();
             own.iter().for_each(|&id| table.row_mut(id).set_locked(false));
-            let must_wait =
-                ids.iter().map(|&id| table.row(id)).any(|row| row.locked() && row.meets(condition));
+            let must_wait = ids.iter().map(|&id| table.row(id)).any(|row| row.locked() && meets(row));
             let mut take = |&id: &OrderId| {
-                let wanted = table.row(id).meets(condition) && !table.row(id).locked();
+                let wanted = meets(table.row(id)) && !table.row(id).locked();
                 if wanted {
                     table.row_mut(id).set_locked(true);
                 }
@@ -113,9 +117,26 @@ impl Session {
         refused
     }
 
-    async fn update(&mut self, ids: &[OrderId], condition: Condition, change: Change) -> Vec<OrderId> {
+    /// MySQL has no `RETURNING` and no writing `WITH`, so it needs more statements, which go in one packet.
+    async fn more_on_mysql(&self, statements: usize, rows_read: usize) {
+        let Database { clock, profile, processors, kind, .. } = &*self.db;
+        if *kind == DbKind::Mysql {
+            let executing = profile.execute_us * statements as f64 + profile.lookup_row_us * rows_read as f64;
+            self.count(|load| {
+                load.statements += statements as u64;
+                load.rows_read += rows_read as u64;
+                load.busy_us += executing;
+                load.cpu_us += executing;
+            });
+            clock.until(processors.serve(clock.now() + profile.round_trip_us, executing)).await;
+        }
+    }
+
+    async fn update(&mut self, ids: &[OrderId], meets: impl Fn(Row) -> bool, change: Change) -> Vec<OrderId> {
         self.look_up(ids.len()).await;
-        let changed = self.lock(ids, condition).await;
+        let changed = self.lock(ids, meets).await;
+        let writes = usize::from(!changed.is_empty()) * (1 + usize::from(change.releases()));
+        self.more_on_mysql(writes + if self.in_transaction { 0 } else { 2 }, changed.len()).await;
         if !changed.is_empty() {
             self.change(&changed, change).await;
         }
@@ -147,7 +168,7 @@ impl Session {
         // The page is as of the statement's start, however long it then takes.
         let (page, examined) = self.db.table.borrow_mut().search(search);
         if search.claim {
-            self.lock(&page.iter().map(|order| order.id).collect::<Vec<_>>(), Condition::Always).await;
+            self.lock(&page.iter().map(|order| order.id).collect::<Vec<_>>(), exists).await;
         }
         let profile = &self.db.profile;
         let cost = profile.scan_row_us * examined as f64 + profile.lookup_row_us * page.len() as f64;
@@ -205,6 +226,7 @@ impl db::Connection for Client {
         self.ask(async |session| {
             session.inserts.extend(orders);
             session.begin_statement(0.0).await;
+            session.more_on_mysql(3, 0).await;
             let (profile, outbox_rows) =
                 (&session.db.profile, session.db.table.borrow().outbox_rows(orders.len()));
             let rows = orders.len() as f64 + outbox_rows as f64 / 3.0;
@@ -214,11 +236,12 @@ impl db::Connection for Client {
     }
 
     async fn delete(&mut self, ids: &[OrderId]) -> Result<()> {
-        self.ask(async |session| drop(session.update(ids, Condition::Always, Change::Delete).await)).await
+        self.ask(async |session| drop(session.update(ids, exists, Change::Delete).await)).await
     }
 
     async fn pay(&mut self, ids: &[OrderId], from: Status) -> Result<Vec<OrderId>> {
-        self.ask(async |session| session.update(ids, Condition::Is(from), Change::Pay).await).await
+        self.ask(async |session| session.update(ids, |row| row.meets(Condition::Is(from)), Change::Pay).await)
+            .await
     }
 
     async fn read(&mut self, ids: &[OrderId]) -> Result<Vec<Order>> {
@@ -232,7 +255,7 @@ impl db::Connection for Client {
     async fn read_for_update(&mut self, ids: &[OrderId]) -> Result<Vec<Order>> {
         self.ask(async |session| {
             session.look_up(ids.len()).await;
-            let locked = session.lock(ids, Condition::Always).await;
+            let locked = session.lock(ids, exists).await;
             session.orders(&locked)
         })
         .await
@@ -244,7 +267,10 @@ impl db::Connection for Client {
         condition: Condition,
         and_release: bool,
     ) -> Result<Vec<OrderId>> {
-        self.ask(async |session| session.update(ids, condition, Change::Close { and_release }).await).await
+        self.ask(async |session| {
+            session.update(ids, |row| row.meets(condition), Change::Close { and_release }).await
+        })
+        .await
     }
 
     async fn release(&mut self, ids: &[OrderId]) -> Result<()> {
@@ -253,9 +279,15 @@ impl db::Connection for Client {
             let mut stored: Vec<OrderId> = session.orders(ids).iter().map(|order| order.id).collect();
             stored.sort_unstable();
             stored.dedup();
+            session.more_on_mysql(1, 0).await;
             session.change(&stored, Change::Release).await;
         })
         .await
+    }
+
+    async fn remind(&mut self, ids: &[OrderId], stage: u8, guarded: bool) -> Result<Vec<OrderId>> {
+        let meets = |row: Row| if guarded { row.awaits(stage) } else { exists(row) };
+        self.ask(async |session| session.update(ids, meets, Change::Remind(stage)).await).await
     }
 
     async fn search(&mut self, search: Search) -> Result<Vec<Order>> {

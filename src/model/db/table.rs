@@ -28,7 +28,10 @@ pub struct Row {
     pub locked: bool,
     #[bits(2)]
     version: u8,
-    #[bits(6)]
+    #[bits(3)]
+    stage: u8,
+    stray_reminder: bool,
+    #[bits(2)]
     __: u8,
 }
 
@@ -37,6 +40,7 @@ pub enum Change {
     Pay,
     Close { and_release: bool },
     Release,
+    Remind(u8),
     Delete,
 }
 
@@ -63,6 +67,9 @@ impl Row {
             Change::Close { .. } if self.was_closed() => updated.with_status(Status::Closed),
             Change::Close { .. } => updated.with_status(Status::Closed).with_was_closed(true).with_time(now),
             Change::Release => *self,
+            Change::Remind(stage) => self
+                .with_stage(self.stage().max(stage + 1))
+                .with_stray_reminder(self.stray_reminder() || !self.awaits(stage)),
             Change::Delete => Self::new(),
         };
         if change.releases() {
@@ -70,12 +77,26 @@ impl Row {
         }
     }
 
+    pub fn awaits(self, stage: u8) -> bool {
+        self.is_open() && self.stage() == stage
+    }
+
+    fn is_found_by(self, search: Search) -> bool {
+        !(search.claim && self.locked()) && search.stage.is_none_or(|stage| self.stage() == stage)
+    }
+
     fn is_open(self) -> bool {
         self.meets(Condition::Is(Status::Unpaid))
     }
 
     fn order(self, id: OrderId) -> Order {
-        Order { id, status: self.status(), deadline: self.time(), version: self.version() }
+        Order {
+            id,
+            status: self.status(),
+            deadline: self.time(),
+            version: self.version(),
+            stage: self.stage(),
+        }
     }
 }
 
@@ -156,7 +177,7 @@ impl Table {
     fn search_index(&mut self, search: Search) -> (Vec<Order>, u64) {
         let key = |order: &Order| (order.deadline, order.id);
         let after = search.after.map_or((Micros::MIN, 0), |order| key(&order));
-        let (mut page, mut emptied) = (Vec::new(), Vec::new());
+        let (mut page, mut emptied, mut passed_over) = (Vec::new(), Vec::new(), 0);
         for (&leaf, ids) in
             self.index.range_mut(after.0.min(search.due_by) >> LEAF_BITS..=search.due_by >> LEAF_BITS)
         {
@@ -164,9 +185,15 @@ impl Table {
             if ids.is_empty() {
                 emptied.push(leaf);
             }
-            let free = ids.iter().filter(|&&id| !(search.claim && self.rows[id as usize].locked()));
-            let orders = free.map(|&id| self.rows[id as usize].order(id));
-            page.extend(orders.filter(|order| key(order) > after && order.deadline <= search.due_by));
+            let rows = ids.iter().map(|&id| (self.rows[id as usize], id));
+            for (row, id) in rows.filter(|&(row, id)| (row.time(), id) > after && row.time() <= search.due_by)
+            {
+                if row.is_found_by(search) {
+                    page.push(row.order(id));
+                } else {
+                    passed_over += 1;
+                }
+            }
             if page.len() >= search.limit as usize {
                 break;
             }
@@ -176,7 +203,7 @@ impl Table {
         }
         page.sort_by_key(key);
         page.truncate(search.limit as usize);
-        let examined = page.len() as u64;
+        let examined = page.len() as u64 + passed_over;
         (page, examined)
     }
 
@@ -186,9 +213,8 @@ impl Table {
         let from = search.after.map_or(0, |order| order.id as usize + 1);
         let first_candidate = from.max(self.first_open);
         let candidates = self.rows[first_candidate..].iter().zip(first_candidate as OrderId..);
-        let due = candidates.filter(|(row, _)| {
-            row.time() <= search.due_by && row.is_open() && !(search.claim && row.locked())
-        });
+        let due = candidates
+            .filter(|(row, _)| row.time() <= search.due_by && row.is_open() && row.is_found_by(search));
         let page: Vec<Order> = due.map(|(row, id)| row.order(id)).take(search.limit as usize).collect();
         let to = match page.last() {
             Some(last) if page.len() == search.limit as usize => last.id as usize + 1,
@@ -207,6 +233,8 @@ impl Table {
             stock_returns: row.releases(),
             coupon_returns: if row.coupon() { row.releases() } else { 0 },
             notices: row.releases(),
+            reminders: row.stage(),
+            stray_reminder: row.stray_reminder(),
         })
     }
 }

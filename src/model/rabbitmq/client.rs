@@ -9,7 +9,8 @@ use async_trait::async_trait;
 use super::{Broker, Queue};
 use crate::model::host::Wire;
 use crate::ports::amqp::{self, Deliveries, Route};
-use crate::ports::{OrderId, Result, Runtime};
+use crate::ports::{Error, OrderId, Result, Runtime, Signal};
+use crate::scenario::Server;
 
 pub struct Client {
     pub broker: Rc<Broker>,
@@ -32,18 +33,20 @@ impl amqp::Connection for Client {
         Ok(())
     }
 
-    async fn publish(&self, route: Route<'_>, ids: &[OrderId]) -> Result<()> {
+    async fn publish(&self, route: Route<'_>, ids: &[OrderId], persistent: bool) -> Result<()> {
         let broker = &self.broker;
         self.wire.listen(broker.alarm_cleared()).await?;
-        let stored = broker.publish(route, ids, self.confirms.get())?;
+        let confirmed_at = broker.publish(route, ids, self.confirms.get(), persistent)?;
         if self.confirms.get() {
-            let flush = broker.profile.confirm.draw(&mut broker.random.borrow_mut());
-            self.wire.ask(broker.clock.until(stored + flush)).await?;
+            self.wire.ask(broker.clock.until(confirmed_at)).await?;
         }
         Ok(())
     }
 
-    async fn consume(&self, queue: &str, prefetch: u16) -> Result<Rc<dyn amqp::Consumer>> {
+    async fn consume(&self, queue: &str, prefetch: Option<u16>) -> Result<Rc<dyn amqp::Consumer>> {
+        let Some(prefetch) = prefetch else {
+            return Ok(AutoAck::start(&self.broker, self.broker.queue(queue)?, &self.wire));
+        };
         Ok(Rc::new(Consumer {
             broker: self.broker.clone(),
             wire: self.wire.clone(),
@@ -99,5 +102,47 @@ impl amqp::Consumer for Consumer {
 impl Drop for Consumer {
     fn drop(&mut self) {
         self.queue.requeue(self.unacked.take());
+    }
+}
+
+/// The broker sends it everything at once, and forgets it.
+struct AutoAck {
+    wire: Wire,
+    inbox: RefCell<VecDeque<OrderId>>,
+    arrived: Signal,
+}
+
+impl AutoAck {
+    fn start(broker: &Broker, queue: Rc<Queue>, wire: &Wire) -> Rc<Self> {
+        let consumer =
+            Rc::new(Self { wire: wire.clone(), inbox: RefCell::default(), arrived: Signal::default() });
+        let (wire, alive) = (wire.clone(), Rc::downgrade(&consumer));
+        broker.clock.spawn(Box::pin(async move {
+            while wire.listen(queue.changed.until(|| queue.len() > 0)).await.is_ok()
+                && let Some(consumer) = alive.upgrade()
+            {
+                let ids = queue.deliver(usize::MAX);
+                queue.acknowledge(ids.len());
+                consumer.inbox.borrow_mut().extend(ids);
+                consumer.arrived.notify();
+            }
+        }));
+        consumer
+    }
+}
+
+#[async_trait(?Send)]
+impl amqp::Consumer for AutoAck {
+    async fn next(&self, most: usize) -> Result<Deliveries> {
+        if self.inbox.borrow().is_empty() {
+            self.wire.listen(self.arrived.until(|| !self.inbox.borrow().is_empty())).await?;
+        }
+        let mut inbox = self.inbox.borrow_mut();
+        let count = most.min(inbox.len());
+        Ok(Deliveries { ids: inbox.drain(..count).collect(), last_tag: 0 })
+    }
+
+    async fn ack(&self, _tag: u64) -> Result<()> {
+        Err(Error::new(Server::Rabbitmq, "PRECONDITION_FAILED - unknown delivery tag"))
     }
 }

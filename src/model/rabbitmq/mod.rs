@@ -18,14 +18,17 @@ use super::station::Station;
 use crate::ports::amqp::{self, Route};
 use crate::ports::{Error, OrderId, Result, Runtime};
 use crate::random::Random;
-use crate::scenario::{self, Server};
+use crate::scenario::{self, Scenario, Server};
 use crate::time::{MS, Micros, SECOND, round_up};
 use plugin::DelayedExchange;
-use queue::Queue;
+use queue::{Arrival, Queue};
 
 /// Messages that fall due together leave one by one, and each write to the consumer carries
 /// what gathered during the one before. So they arrive in bursts that double, up to this many.
 const LARGEST_BURST: usize = 64;
+
+/// `dead_letter_worker_consumer_prefetch`: a quorum queue waits for its target to confirm this many.
+const QUORUM_IN_FLIGHT: usize = 32;
 
 pub struct Broker {
     clock: Executor,
@@ -51,20 +54,20 @@ impl Broker {
         clock: &Executor,
         host: &Rc<Host>,
         profile: &RabbitmqProfile,
-        config: &scenario::Rabbitmq,
+        settings: &Scenario,
         random: Random,
     ) -> Rc<Self> {
         Rc::new(Self {
             clock: clock.clone(),
             host: host.clone(),
             profile: profile.clone(),
-            config: config.clone(),
-            processors: Station::new(profile.cores),
-            channel: Station::new(1),
+            config: settings.rabbitmq.clone(),
+            processors: Station::new(profile.cores * settings.model.scale),
+            channel: Station::new(settings.model.scale),
             random: RefCell::new(random),
             queues: RefCell::default(),
             exchanges: RefCell::default(),
-            plugin: Station::new(1),
+            plugin: Station::new(settings.model.scale),
         })
     }
 
@@ -73,14 +76,18 @@ impl Broker {
     }
 
     pub fn timer_memory(&self) -> u64 {
-        let queued: usize = self.queues.borrow().values().map(|queue| queue.len()).sum();
+        let bytes = |queue: &Rc<Queue>| {
+            queue.len() as u64
+                * if queue.quorum { self.profile.quorum_message_bytes } else { self.profile.message_bytes }
+        };
+        let queued: u64 = self.queues.borrow().values().map(bytes).sum();
         let delayed: usize =
             self.exchanges.borrow().values().map(|exchange| exchange.waiting.calendar().len()).sum();
-        queued as u64 * self.profile.message_bytes + delayed as u64 * self.profile.plugin_message_bytes
+        queued + delayed as u64 * self.profile.plugin_message_bytes
     }
 
     pub fn recover(&self, crashed_at: Micros) {
-        self.queues.borrow().values().for_each(|queue| queue.lose_write_buffer(crashed_at));
+        self.queues.borrow().values().for_each(|queue| queue.recover(crashed_at));
         self.exchanges.borrow().values().for_each(|exchange| exchange.lose_log_buffer(crashed_at));
     }
 
@@ -102,7 +109,7 @@ impl Broker {
     fn declare_queue(self: &Rc<Self>, spec: amqp::Queue<'_>) -> Result<()> {
         if self.queue(spec.name).is_err() {
             let target = spec.dead_letter_to.map(|name| self.queue(name)).transpose()?;
-            let queue = Rc::new(Queue::new(spec.ttl_ms.map(|ttl| ttl as Micros * MS), target));
+            let queue = Rc::new(Queue::new(spec, target));
             self.queues.borrow_mut().insert(spec.name.into(), queue.clone());
             self.clock.spawn(Box::pin(self.clone().expire_for_ever(queue)));
         }
@@ -133,18 +140,56 @@ impl Broker {
         own.max(in_turn).max(self.processors.serve(from, shared_us * count))
     }
 
-    /// Returns when the broker will have stored the messages.
-    fn publish(&self, route: Route<'_>, ids: &[OrderId], confirmed: bool) -> Result<Micros> {
+    /// How many times as much this queue's work costs as a classic one's.
+    fn cost_factor(&self, queue: &Queue) -> f64 {
+        if queue.quorum { self.profile.quorum_factor } else { 1.0 }
+    }
+
+    fn confirm_wait(&self, quorum: bool) -> Micros {
+        (if quorum { self.profile.quorum_confirm } else { self.profile.confirm })
+            .draw(&mut self.random.borrow_mut())
+    }
+
+    /// Returns when the broker will confirm the messages.
+    fn publish(
+        &self,
+        route: Route<'_>,
+        ids: &[OrderId],
+        confirmed: bool,
+        persistent: bool,
+    ) -> Result<Micros> {
         let profile = &self.profile;
         let arrival = self.clock.now() + profile.one_way_us;
         match route {
-            Route::Queue { name, expiration_ms } => {
-                let stored = self.work(arrival, Some(&self.channel), profile.publish_us, 0.0, ids.len());
+            Route::Queue { name, expiration_ms, priority } => {
                 // A message that no queue takes is dropped, and still confirmed.
-                if let Ok(queue) = self.queue(name) {
-                    queue.push(ids, expiration_ms.map(|ttl| ttl as Micros * MS), stored, confirmed);
+                let Ok(queue) = self.queue(name) else { return Ok(arrival) };
+                let at = self.work(
+                    arrival,
+                    Some(&self.channel),
+                    profile.publish_us,
+                    (self.cost_factor(&queue) - 1.0) * profile.publish_us,
+                    ids.len(),
+                );
+                if queue.refuses_more() {
+                    return if confirmed {
+                        Err(Error::new(Server::Rabbitmq, "the broker refused a message"))
+                    } else {
+                        Ok(at)
+                    };
                 }
-                Ok(stored)
+                let expiration = expiration_ms.map(|ttl| ttl as Micros * MS);
+                queue.push(
+                    ids,
+                    Arrival {
+                        at,
+                        expiration,
+                        priority: priority.unwrap_or(0),
+                        confirmed,
+                        transient: !persistent,
+                    },
+                );
+                Ok(at + self.confirm_wait(queue.quorum))
             }
             Route::Delayed { exchange: name, delay_ms } => {
                 let exchange =
@@ -157,7 +202,7 @@ impl Broker {
                     ids.len(),
                 );
                 exchange.store(ids, delay_ms, stored);
-                Ok(stored)
+                Ok(stored + self.confirm_wait(false))
             }
         }
     }
@@ -172,21 +217,20 @@ impl Broker {
                 self.clock.until(round_up(head, MS)).await;
             }
             self.host.running().await;
-            let expired = queue.take_expired(self.clock.now(), burst);
+            let expired =
+                queue.take_expired(self.clock.now(), if queue.quorum { QUORUM_IN_FLIGHT } else { burst });
             burst = (2 * burst).min(LARGEST_BURST);
-            let profile = &self.profile;
-            self.clock
-                .until(self.work(
-                    self.clock.now(),
-                    None,
-                    profile.dead_letter_us,
-                    profile.deliver_us,
-                    expired.len(),
-                ))
-                .await;
-            if let Some(target) = &queue.dead_letter_to {
-                target.push(&expired, None, self.clock.now(), false);
-            }
+            let (profile, factor) = (&self.profile, self.cost_factor(&queue));
+            let moved = self.work(
+                self.clock.now(),
+                None,
+                factor * profile.dead_letter_us,
+                factor * profile.deliver_us,
+                expired.len(),
+            );
+
+            self.clock.until(moved + if queue.quorum { self.confirm_wait(true) } else { 0 }).await;
+            queue.dead_letter(&expired, self.clock.now());
         }
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Broker, LARGEST_BURST, Queue};
+use super::{Arrival, Broker, LARGEST_BURST, Queue};
 use crate::alarms::Alarms;
 use crate::ports::{OrderId, Runtime};
 use crate::time::{MS, Micros, SECOND, round_up};
@@ -66,7 +66,10 @@ impl DelayedExchange {
                     due.len(),
                 ))
                 .await;
-            self.target.push(&due, None, clock.now(), false);
+            self.target.push(
+                &due,
+                Arrival { at: clock.now(), transient: !broker.config.persistent, ..Arrival::default() },
+            );
         }
     }
 }

@@ -3,9 +3,11 @@
 
 mod disk;
 mod expires;
+mod sorted_set;
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::rc::{Rc, Weak};
 
 use async_trait::async_trait;
@@ -21,6 +23,7 @@ use crate::scenario::{self, FaultKind, Scenario, Server, Target};
 use crate::time::{MS, Micros, SECOND};
 use disk::Disk;
 use expires::Expires;
+use sorted_set::SortedSet;
 
 type Inbox = RefCell<VecDeque<OrderId>>;
 
@@ -28,6 +31,7 @@ type Inbox = RefCell<VecDeque<OrderId>>;
 struct Data {
     keys: Expires,
     requests: FxHashSet<OrderId>,
+    set: SortedSet,
 }
 
 pub struct Redis {
@@ -48,7 +52,11 @@ impl Redis {
     pub fn start(clock: &Executor, host: &Rc<Host>, profile: &RedisProfile, settings: &Scenario) -> Rc<Self> {
         let (config, mut data) = (
             &settings.redis,
-            Data { keys: Expires::new(scramble(settings.seed)), requests: FxHashSet::default() },
+            Data {
+                keys: Expires::new(scramble(settings.seed)),
+                requests: FxHashSet::default(),
+                set: SortedSet::default(),
+            },
         );
         let will_crash = settings
             .faults
@@ -63,7 +71,7 @@ impl Redis {
             clock: clock.clone(),
             profile: profile.clone(),
             config: config.clone(),
-            thread: Station::new(1),
+            thread: Station::new(settings.model.scale),
             data: RefCell::new(data),
             disk,
             key_set: Signal::default(),
@@ -82,6 +90,7 @@ impl Redis {
     pub fn timer_memory(&self) -> u64 {
         (self.data.borrow().keys.len() as u64).saturating_sub(self.config.other_keys.into())
             * self.profile.key_bytes
+            + self.data.borrow().set.len() as u64 * self.profile.member_bytes
     }
 
     pub fn recover(&self) {
@@ -156,6 +165,18 @@ impl Client {
             .await
     }
 
+    /// One command or script over this many members of the sorted set.
+    async fn on_members<T>(&self, count: usize, effect: impl FnOnce(&mut SortedSet) -> T) -> Result<T> {
+        let profile = &self.redis.profile;
+        let reply = self
+            .run(1 + (count as f64 * profile.member_us / profile.command_us) as usize, |data, _| {
+                effect(&mut data.set)
+            })
+            .await;
+        self.redis.changed(count);
+        reply
+    }
+
     async fn write<T>(&self, count: usize, effect: impl FnOnce(&mut Data, Micros) -> T) -> Result<T> {
         let reply = self.run(count, effect).await;
         self.redis.changed(count);
@@ -189,6 +210,22 @@ impl redis::Connection for Client {
             requests.iter().map(|&request| data.requests.insert(request)).collect()
         })
         .await
+    }
+
+    async fn add_scored(&self, members: &[(Micros, OrderId)]) -> Result<()> {
+        self.on_members(members.len(), |set| members.iter().for_each(|&(score, id)| set.add(score, id))).await
+    }
+
+    async fn take_scored(&self, up_to: Micros, most: usize, taking: redis::Taking) -> Result<Vec<OrderId>> {
+        let taken = self.on_members(0, |set| set.take(up_to, most, taking)).await?;
+        if !taken.is_empty() {
+            self.on_members(taken.len(), |_| ()).await?;
+        }
+        Ok(taken)
+    }
+
+    async fn remove_scored(&self, ids: &[OrderId], scores: RangeInclusive<Micros>) -> Result<()> {
+        self.on_members(ids.len(), |set| ids.iter().for_each(|&id| set.remove(id, &scores))).await
     }
 
     async fn subscribe_expired(&self) -> Result<Box<dyn redis::Subscription>> {

@@ -5,12 +5,16 @@ use plotters::prelude::*;
 use crate::result::{Row, Run};
 
 /// Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
-const COLOURS: [(&str, RGBColor); 5] = [
+const COLOURS: [(&str, RGBColor); 8] = [
     ("scan", RGBColor(0xe6, 0x9f, 0x00)),
     ("delay-queue", RGBColor(0x00, 0x9e, 0x73)),
     ("redis-expiry", RGBColor(0xd5, 0x5e, 0x00)),
     ("dlx", RGBColor(0x00, 0x72, 0xb2)),
     ("delayed-plugin", RGBColor(0xcc, 0x79, 0xa7)),
+    ("redis-zset", RGBColor(0x56, 0xb4, 0xe9)),
+    ("rocketmq-timer", RGBColor(0x00, 0x00, 0x00)),
+    // Their yellow, darkened to show on white.
+    ("rocketmq-levels", RGBColor(0x9a, 0x92, 0x1c)),
 ];
 const UNLISTED: RGBColor = RGBColor(0x55, 0x55, 0x55);
 
