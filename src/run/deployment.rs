@@ -132,15 +132,15 @@ impl Deployment {
     }
 
     /// Returns once no request is left to record its outcome.
-pub async fn stop(&self) {
-for &role in Role::ALL {
-    self.kill(role);
-    let process = self.processes.borrow()[&role].clone();
-    process.ended().await;
-}
-}
+    pub async fn stop(&self) {
+        for &role in Role::ALL {
+            self.kill(role);
+            let process = self.processes.borrow()[&role].clone();
+            process.ended().await;
+        }
+    }
 
-pub fn restart(&self, role: Role) {
+    pub fn restart(&self, role: Role) {
         match role {
             Role::Shop => drop(self.new_shop()),
             Role::Closer => {

@@ -23,7 +23,7 @@ pub const DEFINITION: Definition = Definition {
 /// An order whose closer has not finished within this long is handed out again.
 const LEASE: Micros = 10 * SECOND;
 /// Redis serves nobody else while a script runs.
-const MOST_AT_ONCE: usize = 2000;
+const MOST_AT_ONCE: usize = 1000;
 
 struct RedisZset;
 
@@ -34,27 +34,52 @@ impl Strategy for RedisZset {
     }
 
     async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible> {
-        let (context, settings) = (&closer.context, &closer.context.settings);
+        let (context, settings) = (&closer.context, &closer.context.settings.redis_zset);
         let redis = context.network.redis(context.role).await?;
-        let most = (closer.batch() * settings.close.workers as usize).min(MOST_AT_ONCE);
         loop {
-            let now = context.now();
-            // A member that has been given another score meanwhile, as when it is put back, stays.
-            let (taking, remove_after) = match settings.redis_zset.claim {
-                Claim::Lease => (Taking::Rescore(now + LEASE), Some(now + LEASE..=now + LEASE)),
-                Claim::Pop => (Taking::Remove, None),
-                Claim::ReadThenRemove => (Taking::Leave, Some(Micros::MIN..=now)),
+            let next_poll = context.now() + settings.poll.0;
+            let more_are_due = match settings.claim {
+                Claim::Lease | Claim::Pop => claim(closer, &redis).await?,
+                Claim::ReadThenRemove => read_then_remove(closer, &*redis).await?,
             };
-            let due = redis.take_scored(now, most, taking).await?;
-            let _ = closer.close_all(&due).await;
-            if let Some(scores) = remove_after.filter(|_| !due.is_empty()) {
-                redis.remove_scored(&due, scores).await?;
-            }
-            if due.len() < most {
-                context.runtime.sleep_until(now + settings.redis_zset.poll.0).await;
+            if !more_are_due {
+                context.runtime.sleep_until(next_poll).await;
             }
         }
     }
+}
+
+/// Takes a batch for the next free worker. Returns whether it was full.
+async fn claim(closer: &Rc<Closer>, redis: &Rc<dyn Connection>) -> Result<bool> {
+    let (context, most, worker) =
+        (closer.context.clone(), closer.batch().min(MOST_AT_ONCE), closer.worker().await);
+    let lease_end = (context.settings.redis_zset.claim == Claim::Lease).then(|| context.now() + LEASE);
+    let due =
+        redis.take_scored(context.now(), most, lease_end.map_or(Taking::Remove, Taking::Rescore)).await?;
+    let (is_full, redis) = (due.len() == most, redis.clone());
+    if !due.is_empty() {
+        closer.context.process.spawn(async move {
+            let _ = worker.close(&due).await;
+            // A member that has been given another score meanwhile, as when it is put back, stays.
+            if let Some(end) = lease_end
+                && let Err(error) = redis.remove_scored(&due, end..=end).await
+            {
+                context.note_failure(&error);
+            }
+        });
+    }
+    Ok(is_full)
+}
+
+/// Nothing marks what has been read, so all of it must be closed before the next read.
+async fn read_then_remove(closer: &Rc<Closer>, redis: &dyn Connection) -> Result<bool> {
+    let now = closer.context.now();
+    let due = redis.take_scored(now, MOST_AT_ONCE, Taking::Leave).await?;
+    if !due.is_empty() {
+        let _ = closer.close_all(&due).await;
+        redis.remove_scored(&due, Micros::MIN..=now).await?;
+    }
+    Ok(due.len() == MOST_AT_ONCE)
 }
 
 struct Members {

@@ -3,7 +3,7 @@
 use libtest_mimic::Trial;
 
 use crate::command::{Finished, simulate};
-use crate::{DB, Need, RABBITMQ, REDIS, trial};
+use crate::{DB, MYSQL, Need, RABBITMQ, REDIS, ROCKETMQ, trial};
 
 /// A few seconds of the scenario `quick`, on one engine.
 #[derive(Clone, Copy)]
@@ -49,17 +49,35 @@ pub fn all() -> Vec<Trial> {
         closes("scan", &[], 350.0..700.0),
         closes("delay-queue", &[], 0.0..50.0),
         closes("redis-expiry", &[REDIS], 100.0..700.0),
+        closes("redis-zset", &[REDIS], 30.0..120.0),
+        closes("rocketmq-levels", &[ROCKETMQ], 20.0..150.0),
+        closes("rocketmq-timer", &[ROCKETMQ], 350.0..800.0),
         closes("dlx", &[RABBITMQ], 0.0..100.0),
         closes("delayed-plugin", &[RABBITMQ, Need::Plugin], 0.0..100.0),
+        both("mysql_counts_an_unindexed_scan", &[MYSQL], mysql_counts_an_unindexed_scan),
+        both(
+            "mysql_runs_every_strategy_guard_and_paging",
+            &[MYSQL, REDIS, RABBITMQ, ROCKETMQ, Need::Plugin, Need::Time],
+            mysql_runs_everything,
+        ),
+        both("reminders_come_in_turn", &[REDIS], reminders_come_in_turn),
         both("only_a_guarded_write_spares_paid_orders", &[], only_a_guarded_write_spares_paid_orders),
-        both("short_ttls_wait_behind_long_ones", &[RABBITMQ], short_ttls_wait_behind_long_ones),
+        both("short_ttls_wait_behind_long_ones", &[RABBITMQ, Need::Time], short_ttls_wait_behind_long_ones),
         both(
             "a_short_queue_ttl_closes_everything_early",
             &[RABBITMQ],
             a_short_queue_ttl_closes_everything_early,
         ),
-        both("an_unindexed_scan_reads_the_whole_table", &[], an_unindexed_scan_reads_the_whole_table),
-        both("other_keys_slow_redis_and_hz_speeds_it", &[REDIS], other_keys_slow_redis_and_hz_speeds_it),
+        both(
+            "an_unindexed_scan_reads_the_whole_table",
+            &[Need::Time],
+            an_unindexed_scan_reads_the_whole_table,
+        ),
+        both(
+            "other_keys_slow_redis_and_hz_speeds_it",
+            &[REDIS, Need::Time],
+            other_keys_slow_redis_and_hz_speeds_it,
+        ),
     ]
     .into_iter()
     .flatten()
@@ -122,4 +140,36 @@ fn other_keys_slow_redis_and_hz_speeds_it(short: Short) {
     let rows = short.run(scenario).exits(0).rows();
     rows[0].within("latency_ms.mean", 700.0..2000.0);
     rows[1].within("latency_ms.mean", 100.0..300.0);
+}
+
+fn mysql_counts_an_unindexed_scan(short: Short) {
+    let row = short
+        .run("strategies = ['scan']\ndb.kind = 'mysql'\norders.history = 50000\nscan.index = false")
+        .exits(0)
+        .row();
+    row.near("db.rows_read_per_s", 53_500.0, 0.1)
+        .near("db.rows_written_per_s", 145.0 * 3.2, 0.3)
+        .within("db.busy", 0.003..0.3);
+}
+
+fn mysql_runs_everything(short: Short) {
+    short.run("db.kind = 'mysql'").exits(0);
+    let variants = "db.kind = 'mysql'\nstrategies = ['scan']\nscan.page = 50\norders.reminders = ['500ms']\nvariant = [\n\
+{ label = 'a', close.guard = 'version', scan.paging = 'offset' }, { label = 'b', close.guard = 'for-update', scan.paging = 'all' },\n\
+{ label = 'c', scan.paging = 'skip-locked', close.instances = 2 }, { label = 'd', close.guard = 'none', close.work = '1ms' }]";
+    let verdicts: Vec<_> =
+        short.run(variants).exits(3).rows().iter().map(|row| row.value("verdict").clone()).collect();
+    assert_eq!(verdicts, ["pass", "pass", "pass", "fail"]);
+}
+
+fn reminders_come_in_turn(short: Short) {
+    let scenario = "load = { qps = 200, duration = '2s' }\norders.reminders = ['300ms', '600ms']\nscan.interval = '200ms'\n\
+variant = [{ strategy = 'scan' }, { strategy = 'redis-zset' }, { strategy = 'delay-queue', close.guard = 'none' }]";
+    let rows = short.run(scenario).exits(3).rows();
+    for row in &rows[..2] {
+        assert_eq!(row.value("verdict"), "pass");
+        row.within("by_reminder.300ms.latency_ms.p50", 20.0..150.0)
+            .within("by_reminder.600ms.latency_ms.samples", 100.0..250.0);
+    }
+    rows[2].within("violations.wrong_reminder", 100.0..);
 }

@@ -8,10 +8,10 @@ use ordersim::ports::amqp::{Consumer, Queue, Route};
 use ordersim::ports::db::{Condition, Connection, NewOrder, Schema, Search, Status};
 use ordersim::ports::{Engine, OrderId, Role};
 use ordersim::run::LiveOptions;
-use ordersim::scenario::{Scenario, Server};
+use ordersim::scenario::{DbKind, Product, Scenario, Server};
 use ordersim::time::MS;
 
-use crate::{DB, Need, RABBITMQ, REDIS, trial};
+use crate::{DB, MYSQL, Need, RABBITMQ, REDIS, ROCKETMQ, trial};
 
 pub fn all() -> Vec<Trial> {
     [
@@ -20,7 +20,14 @@ pub fn all() -> Vec<Trial> {
         on_both("db_transactions", &[DB], true, db_transactions),
         on_both("db_crash", &[DB], false, db_crash),
         on_both("redis_crash", &[REDIS], false, redis_crash),
-        on_both("rabbitmq_crash", &[RABBITMQ], false, rabbitmq_crash),
+        on_both("rabbitmq_crash", &[RABBITMQ, Need::Time], false, rabbitmq_crash),
+        on_both("mysql_indexed", &[MYSQL], true, db),
+        on_both("mysql_unindexed", &[MYSQL, Need::Time], false, db),
+        on_both("mysql_transactions", &[MYSQL], true, db_transactions),
+        on_both("mysql_crash", &[MYSQL, Need::Time], false, db_crash),
+        on_both("redis_sorted_set", &[REDIS], false, sorted_set),
+        on_both("rabbitmq_limits", &[RABBITMQ], false, rabbitmq_limits),
+        on_both("rocketmq", &[ROCKETMQ], false, rocketmq),
         on_both("redis", &[REDIS], false, redis),
         on_both("rabbitmq", &[RABBITMQ], false, rabbitmq),
         on_both("delayed_plugin", &[RABBITMQ, Need::Plugin], false, delayed_plugin),
@@ -37,12 +44,12 @@ fn on_both(
     suite: impl AsyncFn(Engine) + Copy + Send + 'static,
 ) -> [Trial; 2] {
     let schema = Schema { history: 10, deadline_index, outbox: true };
-    let on_model = move || model::run(&with_faults(), &profile::DEFAULT, schema, suite);
+    let Need::Server(product) = needs[0] else { unreachable!() };
+    let on_model = move || model::run(&with_faults(product), &profile::DEFAULT, schema, suite);
     let on_real_servers = move || {
-        let settings = with_faults();
-        let Need::Server(server) = needs[0] else { unreachable!() };
+        let settings = with_faults(product);
         let outcome = live::block_on(async {
-            let session = Session::new(vec![private_server(server, needs.contains(&Need::Plugin)).await]);
+            let session = Session::new(vec![private_server(product, needs.contains(&Need::Plugin)).await]);
             session.prepare(&settings, schema).await?;
             suite(session.engine()).await;
             Ok(())
@@ -56,17 +63,19 @@ fn on_both(
 }
 
 /// So that relays are in place, and the model keeps Redis's disk.
-fn with_faults() -> Scenario {
+fn with_faults(product: Product) -> Scenario {
     let faults = ["cut shop at 0s for 1s", "crash redis at 0s for 1s"].map(|fault| fault.parse().unwrap());
-    Scenario { faults: faults.into(), ..Scenario::default() }
+    let mut settings = Scenario { faults: faults.into(), ..Scenario::default() };
+    settings.db.kind = product.db_kind().unwrap_or(DbKind::Postgres);
+    settings
 }
 
-pub async fn private_server(server: Server, with_plugin: bool) -> live::Endpoint {
+pub async fn private_server(product: Product, with_plugin: bool) -> live::Endpoint {
     let options = LiveOptions {
         rabbitmq_plugin: std::env::var_os("SIMULATE_RABBITMQ_PLUGIN").map(Into::into),
         ..LiveOptions::default()
     };
-    options.endpoint(server, &Scenario::default(), with_plugin).await.unwrap()
+    options.endpoint(product.server(), &with_faults(product), with_plugin).await.unwrap()
 }
 
 /// The outcome, if it comes within this many milliseconds.
@@ -167,11 +176,21 @@ async fn db_transactions(engine: Engine) {
         "a writer waits for the lock"
     );
 
+    assert_eq!(first.remind(&[3, 4], 0, true).await.unwrap(), [3]);
+    assert!(first.remind(&[3], 0, true).await.unwrap().is_empty());
+    assert_eq!(ids(first.search(Search { stage: Some(0), ..search }).await.unwrap()), [5]);
+    assert_eq!(first.remind(&[4], 0, false).await.unwrap(), [4]);
     first.release(&[3]).await.unwrap();
     shop.delete(&[5]).await.unwrap();
     let mut releases = Vec::new();
-    engine.inspector.stored_orders(&mut |order| releases.push(order.stock_returns)).await.unwrap();
-    assert_eq!(releases, [1, 1, 0, 1, 0]);
+    engine
+        .inspector
+        .stored_orders(&mut |order| {
+            releases.push((order.stock_returns, order.reminders, order.stray_reminder))
+        })
+        .await
+        .unwrap();
+    assert_eq!(releases, [(1, 0, false), (1, 0, false), (0, 0, false), (1, 1, false), (0, 1, true)]);
 }
 
 async fn crash_and_restart(engine: &Engine, server: Server) {
@@ -223,14 +242,23 @@ async fn rabbitmq_crash(engine: Engine) {
     let broker = engine.network.amqp(Role::Shop).await.unwrap();
     broker.enable_confirms().await.unwrap();
     broker.declare_queue(Queue { name: "due", ..Queue::default() }).await.unwrap();
-    broker.declare_queue(Queue { name: "wait", ttl_ms: None, dead_letter_to: Some("due") }).await.unwrap();
+    broker
+        .declare_queue(Queue { name: "wait", ttl_ms: None, dead_letter_to: Some("due"), ..Queue::default() })
+        .await
+        .unwrap();
     for (id, ttl) in [(1, 300), (2, 9000)] {
-        broker.publish(Route::Queue { name: "wait", expiration_ms: Some(ttl) }, &[id]).await.unwrap();
+        broker
+            .publish(Route::Queue { name: "wait", expiration_ms: Some(ttl), priority: None }, &[id], true)
+            .await
+            .unwrap();
     }
     engine.runtime.sleep(400 * MS).await;
-    broker.publish(Route::Queue { name: "wait", expiration_ms: Some(1) }, &[3]).await.unwrap();
+    broker
+        .publish(Route::Queue { name: "wait", expiration_ms: Some(1), priority: None }, &[3], true)
+        .await
+        .unwrap();
     crash_and_restart(&engine, Server::Rabbitmq).await;
-    let consumer = engine.network.amqp(Role::Closer).await.unwrap().consume("due", 10).await.unwrap();
+    let consumer = engine.network.amqp(Role::Closer).await.unwrap().consume("due", Some(10)).await.unwrap();
     assert_eq!(drain(&engine, &*consumer, 7000).await, [2, 3], "what was only just dead-lettered is lost");
 }
 
@@ -280,14 +308,19 @@ async fn rabbitmq(engine: Engine) {
     broker.enable_confirms().await.unwrap();
     broker.declare_queue(Queue { name: "due", ..Queue::default() }).await.unwrap();
     broker
-        .declare_queue(Queue { name: "wait", ttl_ms: Some(1000), dead_letter_to: Some("due") })
+        .declare_queue(Queue {
+            name: "wait",
+            ttl_ms: Some(1000),
+            dead_letter_to: Some("due"),
+            ..Queue::default()
+        })
         .await
         .unwrap();
     let publish = async |name, expiration_ms, ids: &[OrderId]| {
-        broker.publish(Route::Queue { name, expiration_ms }, ids).await.unwrap()
+        broker.publish(Route::Queue { name, expiration_ms, priority: None }, ids, true).await.unwrap()
     };
 
-    let consumer = connect().await.consume("due", 3).await.unwrap();
+    let consumer = connect().await.consume("due", Some(3)).await.unwrap();
     publish("nowhere", None, &[9]).await;
     publish("wait", Some(60_000), &[1]).await;
     publish("wait", Some(10), &[2, 3, 4, 5]).await;
@@ -302,7 +335,7 @@ async fn rabbitmq(engine: Engine) {
 
     drop(consumer);
     engine.runtime.sleep(300 * MS).await;
-    let consumer = connect().await.consume("due", 10).await.unwrap();
+    let consumer = connect().await.consume("due", Some(10)).await.unwrap();
     assert_eq!(drain(&engine, &*consumer, 300).await, [2, 3, 4, 5], "what was not acknowledged comes again");
 }
 
@@ -310,10 +343,81 @@ async fn delayed_plugin(engine: Engine) {
     let broker = engine.network.amqp(Role::Closer).await.unwrap();
     broker.declare_queue(Queue { name: "due", ..Queue::default() }).await.unwrap();
     broker.declare_delayed_exchange("delayed", "due").await.unwrap();
-    let consumer = broker.consume("due", 10).await.unwrap();
+    let consumer = broker.consume("due", Some(10)).await.unwrap();
     for (id, delay_ms) in [(1, 1200), (2, 100), (3, 1 << 32)] {
-        broker.publish(Route::Delayed { exchange: "delayed", delay_ms }, &[id]).await.unwrap();
+        broker.publish(Route::Delayed { exchange: "delayed", delay_ms }, &[id], true).await.unwrap();
     }
     assert_eq!(drain(&engine, &*consumer, 400).await, [3, 2], "no blocking, and too long a delay is none");
     assert_eq!(drain(&engine, &*consumer, 1000).await, [1]);
+}
+
+async fn sorted_set(engine: Engine) {
+    use ordersim::ports::redis::Taking;
+    let redis = engine.network.redis(Role::Closer).await.unwrap();
+    redis.add_scored(&[(-10, 1), (30, 3), (20, 2), (40, 4)]).await.unwrap();
+    let take = async |up_to, most, taking| redis.take_scored(up_to, most, taking).await.unwrap();
+    assert_eq!(take(30, 9, Taking::Leave).await, [1, 2, 3]);
+    assert_eq!(take(30, 1, Taking::Remove).await, [1]);
+    assert_eq!(take(30, 1, Taking::Rescore(3_000_000_000)).await, [2]);
+    redis.remove_scored(&[2, 3], i64::MIN..=30).await.unwrap();
+    assert_eq!(take(3_000_000_000, 9, Taking::Leave).await, [4, 2]);
+}
+
+async fn rabbitmq_limits(engine: Engine) {
+    let broker = engine.network.amqp(Role::Closer).await.unwrap();
+    broker.enable_confirms().await.unwrap();
+    let waiting =
+        |name| Queue { name, ttl_ms: Some(60_000), dead_letter_to: Some("due"), ..Queue::default() };
+    for queue in [
+        Queue { name: "due", ..Queue::default() },
+        Queue { max_length: Some(2), ..waiting("short") },
+        Queue { max_priority: Some(5), ..waiting("ranked") },
+        Queue { quorum: true, max_length: Some(2), ..waiting("quorum") },
+    ] {
+        broker.declare_queue(queue).await.unwrap();
+    }
+    let consumer = engine.network.amqp(Role::Closer).await.unwrap().consume("due", None).await.unwrap();
+    let publish = async |name, ttl, priority, id| {
+        broker.publish(Route::Queue { name, expiration_ms: Some(ttl), priority }, &[id], true).await
+    };
+
+    for id in 1..=3 {
+        publish("short", 60_000, None, id).await.unwrap();
+    }
+    assert_eq!(drain(&engine, &*consumer, 300).await, [1], "a full queue dead-letters its head");
+    publish("ranked", 200, Some(1), 4).await.unwrap();
+    publish("ranked", 1000, Some(5), 5).await.unwrap();
+    assert!(drain(&engine, &*consumer, 600).await.is_empty(), "a higher priority blocks a lower");
+    assert_eq!(drain(&engine, &*consumer, 700).await, [5, 4]);
+    let mut taken = Vec::new();
+    for id in 6..12 {
+        taken.extend(publish("quorum", 700, None, id).await.map(|()| id));
+    }
+    assert_eq!(taken, [6, 7, 8], "a full quorum queue refuses, one past its limit");
+    assert_eq!(drain(&engine, &*consumer, 1200).await, taken);
+}
+
+async fn rocketmq(engine: Engine) {
+    use ordersim::ports::rocketmq::Delay;
+    let broker = engine.network.rocketmq(Role::Closer).await.unwrap();
+    broker.create_topic(2).await.unwrap();
+    let sent = engine.runtime.now();
+    for (queue, delay, id) in
+        [(0, Delay::Millis(1300), 1), (0, Delay::Level(1), 2), (0, Delay::None, 3), (1, Delay::None, 4)]
+    {
+        broker.send(queue, delay, &[id]).await.unwrap();
+    }
+    assert!(broker.send(0, Delay::Millis(4 * 86_400_000), &[5]).await.is_err(), "past three days");
+    for (offset, id, window_ms) in [(0, 3, 0..500), (1, 2, 999..1300), (2, 1, 1299..2600)] {
+        let pulled = broker.pull(0, offset, 9, offset).await.unwrap();
+        assert_eq!((pulled.ids, pulled.next_offset), (vec![id], offset + 1));
+        assert!(window_ms.contains(&((engine.runtime.now() - sent) / MS)), "{id}");
+    }
+    assert_eq!(
+        [broker.committed_offset(0).await.unwrap(), broker.committed_offset(1).await.unwrap()],
+        [2, 0]
+    );
+    broker.send(1, Delay::None, &[6; 40]).await.unwrap();
+    engine.runtime.sleep(100 * MS).await;
+    assert_eq!(broker.pull(1, 0, 200, 0).await.unwrap().ids.len(), 32);
 }

@@ -10,14 +10,14 @@ pub fn all() -> Vec<Trial> {
     let both = |name: &str, needs: &[Need], test: fn(Short)| on_both(&format!("faults::{name}"), needs, test);
     let mut all: Vec<Trial> = [
         both("each_guard_meets_a_race", &[], each_guard_meets_a_race),
-        both("a_lagging_replica_fools_a_check", &[], a_lagging_replica_fools_a_check),
+        both("a_lagging_replica_fools_a_check", &[Need::Time], a_lagging_replica_fools_a_check),
         both(
             "instances_share_a_scan_only_by_skipping_locks",
-            &[],
+            &[Need::Time],
             instances_share_a_scan_only_by_skipping_locks,
         ),
-        both("only_an_atomic_check_stops_repeats", &[REDIS], only_an_atomic_check_stops_repeats),
-        both("a_cancelled_timer_costs_no_read", &[REDIS], a_cancelled_timer_costs_no_read),
+        both("only_an_atomic_check_stops_repeats", &[REDIS, Need::Time], only_an_atomic_check_stops_repeats),
+        both("a_cancelled_timer_costs_no_read", &[REDIS, Need::Time], a_cancelled_timer_costs_no_read),
         both(
             "a_crash_loses_a_timer_unless_it_is_in_an_outbox",
             &[REDIS],
@@ -27,7 +27,7 @@ pub fn all() -> Vec<Trial> {
         both("a_pause_only_delays", &[], a_pause_only_delays),
         both("hardened_survives_killed_servers", &[RABBITMQ], hardened_survives_killed_servers),
         both("a_memory_alarm_blocks_checkout", &[RABBITMQ, Need::Time], a_memory_alarm_blocks_checkout),
-        both("an_early_timer_is_put_back", &[RABBITMQ], an_early_timer_is_put_back),
+        both("an_early_timer_is_put_back", &[RABBITMQ, Need::Time], an_early_timer_is_put_back),
     ]
     .into_iter()
     .flatten()
@@ -41,7 +41,7 @@ pub fn all() -> Vec<Trial> {
         ("i09-restart", "faults = ['crash shop at 1s for 500ms']"),
         ("i10-time-zone", ""),
     ] {
-        all.extend(on_both(&format!("faults::incidents/{incident}"), &[], move |short| {
+        all.extend(on_both(&format!("faults::incidents/{incident}"), &[Need::Time], move |short| {
             let scenario = format!("load.qps = 200\n{changes}");
             short.over(&format!("incidents/{incident}"), &scenario).exits(0);
         }));
@@ -50,7 +50,7 @@ pub fn all() -> Vec<Trial> {
 }
 
 /// The kinds of violation on any order.
-fn kinds(row: &Row) -> Vec<&str> {
+pub fn kinds(row: &Row) -> Vec<&str> {
     let mut kinds: Vec<&str> = row
         .value("witnesses")
         .as_array()

@@ -10,12 +10,12 @@ use libtest_mimic::Trial;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use ordersim::live::{Endpoint, block_on};
-use ordersim::scenario::Server;
+use ordersim::scenario::Product;
 use sqlx::Connection;
 
 use crate::command::{Finished, Workspace};
 use crate::conformance::private_server;
-use crate::{DB, Need, RABBITMQ, REDIS, trials};
+use crate::{DB, MYSQL, Need, RABBITMQ, REDIS, ROCKETMQ, trials};
 
 pub fn all() -> Vec<Trial> {
     trials![
@@ -26,7 +26,7 @@ pub fn all() -> Vec<Trial> {
         private_servers_end_with_the_run: [DB, REDIS, RABBITMQ],
         an_interrupt_leaves_nothing_on_the_users_servers: [DB, REDIS, RABBITMQ],
         a_users_server_is_never_reconfigured: [DB, REDIS, RABBITMQ],
-        dlx_holds_ten_thousand_orders_a_second: [DB, RABBITMQ, Need::Time],
+        a_users_mysql_and_rocketmq_are_checked_and_left_clean: [MYSQL, ROCKETMQ, Need::Time], dlx_holds_ten_thousand_orders_a_second: [DB, RABBITMQ, Need::Time],
     ]
 }
 
@@ -58,7 +58,7 @@ fn missing_servers_are_skipped_unless_named() {
                 .unwrap(),
         )
     };
-    bare("--live").exits(4).says("5 skipped").says("scripts/install-servers");
+    bare("--live").exits(4).says("8 skipped").says("scripts/install-servers");
     bare("--live --strategy scan").exits(1).says("PostgreSQL is not installed");
     bare("servers").exits(0).says("missing").says("--amqp-url");
     bare("--qps 1").exits(0);
@@ -127,7 +127,7 @@ impl UsersServers {
         let start = |server| private_server(server, false);
         Self(
             block_on(async {
-                Ok(tokio::join!(start(Server::Db), start(Server::Redis), start(Server::Rabbitmq)))
+                Ok(tokio::join!(start(Product::Postgres), start(Product::Redis), start(Product::Rabbitmq)))
             })
             .unwrap()
             .into(),
@@ -244,4 +244,21 @@ fn metrics_show_a_closer_that_is_behind() {
             "{name} in {reply}"
         );
     }
+}
+
+fn a_users_mysql_and_rocketmq_are_checked_and_left_clean() {
+    let (db, broker) = block_on(async {
+        Ok(tokio::join!(private_server(Product::Mysql, false), private_server(Product::Rocketmq, false)))
+    })
+    .unwrap();
+    let run = |more: &str| {
+        Workspace::new().run(&format!("--live --strategy rocketmq-timer --duration 2s --timeout 1s --db-url '{}' --rocketmq-url '{}' {more}", db.url(), broker.url()))
+    };
+    run("--set rocketmq.precision=100ms").exits(1).says("timerPrecisionMs 1000");
+    run("--set db.kind=postgres").exits(2).says("the database URL is for MySQL");
+    run("--fault 'cut closer at due for 200ms'").exits(0);
+    let tables = block_on(async {
+        Ok(sqlx::query("SHOW TABLES").fetch_all(&mut sqlx::MySqlConnection::connect(db.url()).await?).await?)
+    });
+    assert!(tables.unwrap().is_empty());
 }

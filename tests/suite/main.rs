@@ -4,6 +4,8 @@
 mod bad_input;
 mod baseline;
 mod behaviour;
+mod brokers;
+mod claims;
 mod command;
 mod conformance;
 mod faults;
@@ -11,24 +13,27 @@ mod hunt;
 mod live;
 mod model;
 mod reports;
+mod tls;
 
 use std::env;
 
 use libtest_mimic::{Arguments, Trial};
-use ordersim::scenario::Server;
+use ordersim::scenario::Product;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Need {
-    Server(Server),
+    Server(Product),
     Plugin,
     Program(&'static str),
     /// It takes more than a few seconds.
     Time,
 }
 
-pub const DB: Need = Need::Server(Server::Db);
-pub const REDIS: Need = Need::Server(Server::Redis);
-pub const RABBITMQ: Need = Need::Server(Server::Rabbitmq);
+pub const DB: Need = Need::Server(Product::Postgres);
+pub const MYSQL: Need = Need::Server(Product::Mysql);
+pub const ROCKETMQ: Need = Need::Server(Product::Rocketmq);
+pub const REDIS: Need = Need::Server(Product::Redis);
+pub const RABBITMQ: Need = Need::Server(Product::Rabbitmq);
 
 impl Need {
     fn is_met(self) -> bool {
@@ -74,6 +79,9 @@ fn main() {
         reports::all(),
         baseline::all(),
         behaviour::all(),
+        brokers::all(),
+        claims::all(),
+        tls::all(),
         faults::all(),
         hunt::all(),
         conformance::all(),
