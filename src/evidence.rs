@@ -41,6 +41,10 @@ pub struct History {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
+    /// Written in bulk, for a stretch that the run skipped.
+    Loaded,
+    LoadedPaid,
+    LoadedClosed,
     InsertSent,
     Inserted,
     ArmSent,

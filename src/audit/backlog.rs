@@ -23,6 +23,7 @@ pub struct Backlog {
     origin: Micros,
     pub step: Micros,
     first_deadline: Micros,
+    pub skipped_to: Micros,
     buckets: Vec<Bucket>,
 }
 
@@ -41,6 +42,7 @@ impl Backlog {
             origin: schedule.start.div_euclid(step) * step,
             step,
             first_deadline: schedule.start + schedule.shortest(),
+            skipped_to: Micros::MIN,
             buckets: Vec::new(),
         }
     }
@@ -84,7 +86,11 @@ impl Backlog {
     /// Each step up to `end`: its span, mean backlog and latencies.
     pub fn timeline(&mut self, end: Micros) -> impl Iterator<Item = (Range<Micros>, f64, Distribution)> {
         self.bucket(end);
-        let steps = self.steps().take_while(move |(span, ..)| span.start < end);
+        let from = self.skipped_to;
+        let steps = self
+            .steps()
+            .skip_while(move |(span, ..)| span.start < from)
+            .take_while(move |(span, ..)| span.start < end);
         steps.map(|(span, mean, bucket)| {
             (span, mean, bucket.latency.clone().unwrap_or_else(|| Distribution::with_digits(2)))
         })

@@ -113,6 +113,18 @@ impl Audit {
         }
     }
 
+    /// What is planned before this instant will be loaded, not served.
+    pub fn skip_to(&mut self, at: Micros) {
+        self.service.skip_to(at);
+        self.backlog.skipped_to = at;
+    }
+
+    /// Whether the order is neither paid nor closed, and its deadline not before this instant.
+    pub fn is_open_at(&self, id: OrderId, at: Micros) -> bool {
+        self.book.facts.get(id as usize).is_some_and(|facts| facts.is_open())
+            && self.book.terms(id).is_some_and(|terms| at <= terms.deadline())
+    }
+
     pub fn allow_clock_error(&mut self, error: Micros) {
         self.clock_error = error;
     }

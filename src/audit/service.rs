@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::result::{CheckoutTimes, Distribution, supports};
 use crate::scenario::{Scenario, Schedule};
-use crate::time::{MS, Micros, to_ms, to_seconds};
+use crate::time::{MS, Micros, SECOND, to_ms, to_seconds};
 
 /// While the measured orders are created, or while they fall due.
 struct Window {
@@ -41,6 +41,14 @@ impl Service {
             checkout_time: 0.0,
             arming: 0,
             arming_time: 0.0,
+        }
+    }
+
+    /// If the measured orders were all loaded, the rate is taken while they fall due.
+    pub fn skip_to(&mut self, at: Micros) {
+        self.windows.iter_mut().for_each(|window| window.span.start = window.span.start.max(at));
+        if self.windows[0].span.end - at < SECOND {
+            self.windows[0].span = self.windows[1].span.clone();
         }
     }
 
@@ -88,7 +96,8 @@ impl Service {
     }
 
     pub fn achieved_qps(&self, end: Micros) -> f64 {
-        self.measured_served as f64 / to_seconds(end.clamp(1, self.windows[0].span.end))
+        let span = &self.windows[0].span;
+        self.measured_served as f64 / to_seconds((end.min(span.end) - span.start).max(1))
     }
 
     pub fn served_share(&self) -> Option<f64> {

@@ -21,6 +21,14 @@ impl Audit {
 
     fn note(&mut self, Event { at, step, actor }: Event, ids: &[OrderId]) {
         match step {
+            Step::Loaded => {
+                self.mark(ids, Facts::INSERT_SENT | Facts::CHECKED_OUT);
+                self.pending.add(if self.has_timers { 0 } else { ids.len() as i64 });
+            }
+            Step::LoadedPaid => ids.iter().for_each(|&id| _ = self.end_order(id, Facts::PAID)),
+            Step::LoadedClosed => {
+                ids.iter().for_each(|&id| _ = self.end_order(id, Facts::CLOSED | Facts::TIMED))
+            }
             Step::InsertSent => self.mark(ids, Facts::INSERT_SENT),
             Step::Inserted if !self.has_timers => self.pending.add(ids.len() as i64),
             Step::ArmSent if actor == Actor::Shop => self.service.arming(at, ids.len() as i64),

@@ -11,8 +11,8 @@ use super::scenario_flags::ScenarioFlags;
 use super::server_flags::ServerFlags;
 use super::{Ending, bad_input};
 use crate::result::{EngineKind, Run};
-use crate::run::{self, Observer};
-use crate::scenario::Server;
+use crate::run::{self, LiveOptions, Observer};
+
 use crate::{gate, report};
 
 #[derive(Args)]
@@ -26,6 +26,9 @@ pub struct Arguments {
     live: bool,
     #[command(flatten)]
     servers: ServerFlags,
+    /// Load the backlog in bulk instead of waiting out the timeout
+    #[arg(long)]
+    skip_ahead: bool,
     /// Serve Prometheus metrics during the run; a bare port is on 127.0.0.1
     #[arg(long, value_name = "ADDR", value_parser = metrics::address)]
     metrics: Option<std::net::SocketAddr>,
@@ -34,7 +37,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Ending {
-    let live_flag = arguments.servers.first_given().or(arguments.metrics.map(|_| "--metrics"));
+    let live_flag = arguments
+        .servers
+        .first_given()
+        .or(arguments.metrics.map(|_| "--metrics"))
+        .or(arguments.skip_ahead.then_some("--skip-ahead"));
     if let Some(flag) = live_flag.filter(|_| !arguments.live) {
         return Err(bad_input(anyhow!(
             "{flag} needs --live; without it the model runs and no server is used"
@@ -43,7 +50,8 @@ pub fn run(arguments: &Arguments) -> Ending {
     let (engine, default) =
         if arguments.live { (EngineKind::Live, "quick") } else { (EngineKind::Model, "standard") };
     let live = arguments.live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
-    let db_kind = live.as_ref().and_then(|options| options.urls.get(&Server::Db)?.product.db_kind());
+    let live = live.map(|options| LiveOptions { skip_ahead: arguments.skip_ahead, ..options });
+    let db_kind = live.as_ref().and_then(LiveOptions::db_kind);
     let planned = arguments
         .scenario
         .plan(default, db_kind)
@@ -69,9 +77,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     };
     let mut run = Run {
         scenario_name: planned.name,
-        command: replay_command(
-            std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into()),
-        ),
+        command: replay_command(),
         interrupted: progress.is_interrupted(),
         servers: outcome.servers,
         results: outcome.rows,
@@ -85,7 +91,8 @@ pub fn run(arguments: &Arguments) -> Ending {
 }
 
 /// The command without where its output went, and without URLs, which may hold passwords.
-fn replay_command(mut arguments: impl Iterator<Item = String>) -> String {
+pub fn replay_command() -> String {
+    let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
     let mut kept = vec!["simulate".to_string()];
     while let Some(argument) = arguments.next() {
         let flag = argument.split('=').next().unwrap_or_default();

@@ -1,7 +1,10 @@
 //! The `simulate` command line, one file for each command.
 
+mod calibrate;
 mod compare;
 mod explain;
+mod file_output;
+mod fit;
 mod gate_flags;
 mod hunt;
 mod list;
@@ -12,6 +15,7 @@ mod report;
 mod scenario_flags;
 mod server_flags;
 mod servers;
+mod validate;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -49,6 +53,12 @@ enum Command {
     Explain(explain::Arguments),
     /// Search timings and faults on the model for a violation, and shrink it
     Hunt(hunt::Arguments),
+    /// Make a scenario from an export of your own orders
+    Fit(fit::Arguments),
+    /// Measure the servers at hand into a profile for the model
+    Calibrate(calibrate::Arguments),
+    /// Run a scenario on both engines and show the model's error
+    Validate(validate::Arguments),
     /// Say which servers are installed or reachable, and how to get the rest
     Servers(server_flags::ServerFlags),
 }
@@ -79,6 +89,9 @@ pub fn main() -> ExitCode {
         Some(Command::Report(arguments)) => report::run(&arguments),
         Some(Command::Explain(arguments)) => explain::run(&arguments),
         Some(Command::Hunt(arguments)) => hunt::run(&arguments),
+        Some(Command::Fit(arguments)) => fit::run(&arguments),
+        Some(Command::Calibrate(arguments)) => calibrate::run(&arguments),
+        Some(Command::Validate(arguments)) => validate::run(&arguments),
         Some(Command::Servers(flags)) => servers::run(&flags),
     };
     let exit = ending.unwrap_or_else(|Failure { exit, error }| {

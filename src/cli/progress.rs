@@ -50,6 +50,8 @@ impl Observer for Progress {
     fn progress(&self, label: &str, phase: Phase) {
         let (share, doing) = match phase {
             Phase::Preparing => (0.0, "preparing servers"),
+            Phase::LoadingRows(share) => (share, "loading rows"),
+            Phase::ArmingTimers(share) => (share, "arming timers"),
             Phase::WarmingUp(share) => (share, "warming up"),
             Phase::Measuring(share) => (share, "measuring"),
             Phase::Draining => (1.0, "waiting for overdue orders"),
@@ -58,6 +60,11 @@ impl Observer for Progress {
         };
         let mut done = self.done.lock().expect("no thread panicked while holding it");
         let before = done.insert(label.into(), (share, doing));
+        let tenth = |share: f64| (10.0 * share) as u32;
+        let is_loading = matches!(phase, Phase::LoadingRows(_) | Phase::ArmingTimers(_));
+        if self.in_lines && is_loading && before.is_some_and(|(was, _)| tenth(was) < tenth(share)) {
+            note(&format!("{label}: {doing}, {}0%", tenth(share)));
+        }
         if before.is_none_or(|(_, was_doing)| was_doing != doing) {
             self.bar.set_message(format!("{label}: {doing}"));
             if self.in_lines {

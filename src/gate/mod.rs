@@ -72,7 +72,7 @@ fn check(kind: CheckKind, rule: impl Into<String>, holds: bool, observed: impl I
 }
 
 /// Whether the row's timings describe the strategy, not a stall or an interrupt.
-fn timings_hold(row: &Row) -> bool {
+pub fn timings_hold(row: &Row) -> bool {
     !row.partial && row.figures.harness_ms.dispatch_p99 <= LATEST_DISPATCH_MS
 }
 

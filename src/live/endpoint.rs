@@ -103,6 +103,11 @@ impl Endpoint {
         Ok((relay, Self { url, port, ..self.clone() }))
     }
 
+    pub fn is_local(&self) -> bool {
+        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        host == "localhost" || host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_loopback())
+    }
+
     pub fn address(&self) -> String {
         format!("{}:{}", self.url.host_str().unwrap_or_default(), self.port)
     }
@@ -111,7 +116,12 @@ impl Endpoint {
         self.private.as_ref().map(|process| process.lock().expect("no thread panicked while holding it"))
     }
 
-    pub(super) fn is_private(&self) -> bool {
+    /// Known only for a server of our own.
+    pub fn cpu_s(&self) -> Option<f64> {
+        Some(super::usage::family_cpu_s(self.process()?.pid))
+    }
+
+    pub fn is_private(&self) -> bool {
         self.private.is_some()
     }
 

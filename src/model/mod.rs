@@ -23,6 +23,7 @@ use crate::time::{Micros, SECOND};
 use executor::Executor;
 use host::Host;
 use profile::Profile;
+use station::Station;
 
 /// Runs `work` against fresh model servers.
 pub fn run<T>(
@@ -34,9 +35,18 @@ pub fn run<T>(
     let clock = Executor::starting_at(Schedule::of(settings).start - SECOND);
     let random = |purpose| Streams::new(settings.seed, purpose).stream(0);
     let hosts: BTreeMap<_, _> = Server::ALL.iter().map(|&server| (server, Host::new(server))).collect();
+    let host_processors = Rc::new(Station::new(profile.cores * settings.model.scale));
+    let processors = || {
+        if profile.shared {
+            host_processors.clone()
+        } else {
+            Rc::new(Station::new(profile.cores * settings.model.scale))
+        }
+    };
     let servers = Rc::new(Servers {
         db: db::Database::new(
             &clock,
+            processors(),
             profile.db(settings.db.kind),
             settings,
             schema,
@@ -44,6 +54,7 @@ pub fn run<T>(
         ),
         broker: rabbitmq::Broker::new(
             &clock,
+            processors(),
             &hosts[&Server::Rabbitmq],
             &profile.rabbitmq,
             settings,
@@ -51,6 +62,7 @@ pub fn run<T>(
         ),
         rocketmq: rocketmq::Broker::start(
             &clock,
+            processors(),
             &hosts[&Server::Rocketmq],
             &profile.rocketmq,
             settings,

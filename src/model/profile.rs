@@ -1,44 +1,120 @@
 //! The model's only numbers: service times and sizes measured on real servers.
 
+use std::fs::File;
+use std::io::Read;
 use std::sync::LazyLock;
 
+use anyhow::{Context, Result, bail, ensure};
 use rand::RngExt;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
 
 use crate::random::Random;
 use crate::scenario::DbKind;
 use crate::time::Micros;
 
+pub const FORMAT: u32 = 1;
+/// What `model.profile` is for the built-in one.
+pub const BUILT_IN: &str = "default";
+
 pub static DEFAULT: LazyLock<Profile> =
-    LazyLock::new(|| toml::from_str(include_str!("default.toml")).expect("the built-in profile is valid"));
+    LazyLock::new(|| parse(include_str!("default.toml")).expect("the built-in profile is valid"));
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Profile {
-    /// The servers and hardware that were measured.
-    pub measured_on: String,
-    pub postgres: DbProfile,
-    pub mysql: DbProfile,
-    pub redis: RedisProfile,
-    pub rabbitmq: RabbitmqProfile,
-    pub rocketmq: RocketmqProfile,
+/// Declares the tables of a profile.
+macro_rules! tables {
+    ($($(#[$meta:meta])* $name:ident { $($(#[$key_meta:meta])* $key:ident: $kind:ty),+ $(,)? })+) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Debug, Deserialize, Serialize)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name { $($(#[$key_meta])* pub $key: $kind),+ }
+    )+};
 }
 
-impl Profile {
-    pub fn db(&self, kind: DbKind) -> &DbProfile {
-        match kind {
-            DbKind::Postgres => &self.postgres,
-            DbKind::Mysql => &self.mysql,
-        }
+tables! {
+    Profile {
+        format: u32,
+        /// The servers and hardware that were measured.
+        measured_on: String,
+        cores: f64,
+        /// The servers and the shop run on the same cores, and each cost includes the client's part.
+        shared: bool,
+        measured_up_to: Range,
+        postgres: DbProfile,
+        mysql: DbProfile,
+        redis: RedisProfile,
+        rabbitmq: RabbitmqProfile,
+        rocketmq: RocketmqProfile,
     }
-}
 
-/// A lognormal wait.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Wait {
-    pub median_us: f64,
-    pub sigma: f64,
+    Range { qps: f64, timers_waiting: u64, table_rows: u64 }
+
+    /// A lognormal wait.
+    #[derive(Copy)]
+    Wait { median_us: f64, sigma: f64 }
+
+    DbProfile {
+        round_trip_us: Micros,
+        /// Processor time for a statement outside its execution: protocol and binding.
+        overhead_us: f64,
+        execute_us: f64,
+        /// More execution time for a statement that writes.
+        write_us: f64,
+        /// Processor time for a commit.
+        commit_us: f64,
+        insert_row_us: f64,
+        lookup_row_us: f64,
+        update_row_us: f64,
+        ledger_row_us: f64,
+        scan_row_us: f64,
+        /// The client's processor time for a statement, where it shares the cores.
+        client_us: f64,
+        restart_us: Micros,
+        /// For the log to reach the disk.
+        flush: Wait,
+    }
+
+    RedisProfile {
+        round_trip_us: Micros,
+        command_us: f64,
+        sample_key_us: f64,
+        expire_key_us: f64,
+        key_bytes: u64,
+        /// For each member of a sorted set that a command touches.
+        member_us: f64,
+        member_bytes: u64,
+        restart_us: Micros,
+    }
+
+    RabbitmqProfile {
+        one_way_us: Micros,
+        publish_us: f64,
+        dead_letter_us: f64,
+        deliver_us: f64,
+        /// How many times as much a quorum queue costs.
+        quorum_factor: f64,
+        plugin_store_us: f64,
+        plugin_release_us: f64,
+        message_bytes: u64,
+        quorum_message_bytes: u64,
+        plugin_message_bytes: u64,
+        /// What an empty broker counts against its memory limit.
+        idle_bytes: u64,
+        restart_us: Micros,
+        confirm: Wait,
+        quorum_confirm: Wait,
+    }
+
+    RocketmqProfile {
+        round_trip_us: Micros,
+        send_us: f64,
+        /// To move a due message into its topic, from a level's queue and from the timer wheel.
+        level_release_us: f64,
+        timer_release_us: f64,
+        pull_us: f64,
+        restart_us: Micros,
+        /// What `SYNC_FLUSH` adds to a send.
+        flush: Wait,
+    }
 }
 
 impl Wait {
@@ -47,75 +123,55 @@ impl Wait {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DbProfile {
-    pub cores: f64,
-    pub round_trip_us: Micros,
-    /// Processor time for a statement outside its execution: protocol and binding.
-    pub overhead_us: f64,
-    pub execute_us: f64,
-    /// More execution time for a statement that writes.
-    pub write_us: f64,
-    /// Processor time for a commit.
-    pub commit_us: f64,
-    pub insert_row_us: f64,
-    pub lookup_row_us: f64,
-    pub update_row_us: f64,
-    pub ledger_row_us: f64,
-    pub scan_row_us: f64,
-    /// For the log to reach the disk.
-    pub flush: Wait,
-    pub restart_us: Micros,
+impl Profile {
+    /// Takes the value of `model.profile`.
+    pub fn load(name: &str) -> Result<Self> {
+        if name == BUILT_IN {
+            return Ok(DEFAULT.clone());
+        }
+        let mut text = String::new();
+        let read = File::open(name).and_then(|file| file.take(1 << 20).read_to_string(&mut text));
+        read.map_err(Into::into)
+            .and_then(|_| parse(&text))
+            .with_context(|| format!("cannot read the profile {name}"))
+    }
+
+    pub fn db(&self, kind: DbKind) -> &DbProfile {
+        match kind {
+            DbKind::Postgres => &self.postgres,
+            DbKind::Mysql => &self.mysql,
+        }
+    }
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RedisProfile {
-    pub round_trip_us: Micros,
-    pub command_us: f64,
-    pub sample_key_us: f64,
-    pub expire_key_us: f64,
-    pub key_bytes: u64,
-    /// For each member of a sorted set that a command touches.
-    pub member_us: f64,
-    pub member_bytes: u64,
-    pub restart_us: Micros,
+fn parse(text: &str) -> Result<Profile> {
+    let table: Table = text.parse()?;
+    let format = table
+        .get("format")
+        .and_then(Value::as_integer)
+        .context("it has no `format`; `simulate calibrate` makes a profile")?;
+    ensure!(
+        format <= FORMAT.into(),
+        "it has format {format}, and this version reads up to {FORMAT}. Use a newer simulate"
+    );
+    check_numbers(&table)?;
+    Ok(serde_path_to_error::deserialize(table)?)
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RabbitmqProfile {
-    pub cores: f64,
-    pub one_way_us: Micros,
-    pub publish_us: f64,
-    pub dead_letter_us: f64,
-    pub deliver_us: f64,
-    pub confirm: Wait,
-    pub message_bytes: u64,
-    /// How many times as much a quorum queue costs.
-    pub quorum_factor: f64,
-    pub quorum_confirm: Wait,
-    pub quorum_message_bytes: u64,
-    pub plugin_store_us: f64,
-    pub plugin_release_us: f64,
-    pub plugin_message_bytes: u64,
-    /// What an empty broker counts against its memory limit.
-    pub idle_bytes: u64,
-    pub restart_us: Micros,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RocketmqProfile {
-    pub cores: f64,
-    pub round_trip_us: Micros,
-    pub send_us: f64,
-    /// To move a due message into its topic, from a level's queue and from the timer wheel.
-    pub level_release_us: f64,
-    pub timer_release_us: f64,
-    pub pull_us: f64,
-    /// What `SYNC_FLUSH` adds to a send.
-    pub flush: Wait,
-    pub restart_us: Micros,
+fn check_numbers(table: &Table) -> Result<()> {
+    for (key, value) in table {
+        let range = match key.as_str() {
+            "cores" | "quorum_factor" => 1.0..=1024.0,
+            "sigma" => 0.0..=3.0,
+            time if time.ends_with("_us") => 0.01..=1e8,
+            _ => 0.0..=1e10,
+        };
+        match value.as_float().or(value.as_integer().map(|whole| whole as f64)) {
+            Some(number) if !range.contains(&number) => {
+                bail!("{key} = {number} is outside the range {} to {}", range.start(), range.end())
+            }
+            _ => value.as_table().map_or(Ok(()), |inner| check_numbers(inner).context(key.clone()))?,
+        }
+    }
+    Ok(())
 }

@@ -31,7 +31,7 @@ pub struct Broker {
     host: Rc<Host>,
     profile: RocketmqProfile,
     config: scenario::Rocketmq,
-    processors: Station,
+    processors: Rc<Station>,
     /// How many due messages the processors move between them at once.
     burst: usize,
     random: RefCell<Random>,
@@ -80,6 +80,7 @@ impl Queue {
 impl Broker {
     pub fn start(
         clock: &Executor,
+        processors: Rc<Station>,
         host: &Rc<Host>,
         profile: &RocketmqProfile,
         settings: &Scenario,
@@ -90,7 +91,7 @@ impl Broker {
             host: host.clone(),
             profile: profile.clone(),
             config: settings.rocketmq.clone(),
-            processors: Station::new(profile.cores * settings.model.scale),
+            processors,
             burst: LARGEST_PULL * settings.model.scale.ceil() as usize,
             random: RefCell::new(random),
             queues: RefCell::default(),

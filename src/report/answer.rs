@@ -191,7 +191,7 @@ pub fn not_tested(run: &Run) -> Vec<String> {
         (run.engine == EngineKind::Model, "Real servers. The model's never stall, so real tails are longer; add --live.".into()),
         (
             any(&|row| Schedule::of(&row.settings).longest() < 5 * MINUTE),
-            "A long timeout. Redis's lag and every timer store's memory grow with the number of orders waiting.".into(),
+            "A long timeout. Redis's lag and every timer store's memory grow with the number of orders waiting; live, see --skip-ahead.".into(),
         ),
         (all(&|row| row.faults.is_empty()), "Any fault but a restart of the closer, on the model; see --scenario survival and `simulate hunt`.".into()),
 (all(&|row| row.settings.payment.via == Via::Direct), "A payment gateway, whose callbacks come late; see --scenario alipay or wechat-pay.".into()),

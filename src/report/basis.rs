@@ -78,8 +78,13 @@ pub fn lines(run: &Run) -> [String; 3] {
     };
     [
         format!(
-            "{} · scenario {} · seed {}",
+            "{}{} · scenario {} · seed {}",
             engine(run),
+            if run.results.iter().any(|row| row.skipped_ahead_to_s.is_some()) {
+                ", backlog loaded in bulk"
+            } else {
+                ""
+            },
             printable(&run.scenario_name),
             across(run, |row| row.settings.seed.to_string())
         ),
@@ -99,7 +104,17 @@ pub fn lines(run: &Run) -> [String; 3] {
     ]
 }
 
-pub fn baseline(run: &Run) -> Option<String> {
+/// The lines that only some runs have.
+pub fn notes(run: &Run) -> impl Iterator<Item = String> {
+    let beyond: BTreeSet<&str> =
+        run.results.iter().flat_map(|row| &row.beyond_profile).map(String::as_str).collect();
+    let beyond = (!beyond.is_empty()).then(|| {
+        printable(&format!("beyond the profile's measured range: {}", Vec::from_iter(beyond).join(", ")))
+    });
+    beyond.into_iter().chain(baseline(run))
+}
+
+fn baseline(run: &Run) -> Option<String> {
     let baseline = run.baseline.as_ref()?;
     let mut line =
         format!("baseline {} · tolerance {}", baseline.source, format::percent(baseline.tolerance));

@@ -17,6 +17,7 @@ use rayon::prelude::*;
 use tempfile::NamedTempFile;
 
 pub use folder::Folder;
+pub use table::Table;
 
 use crate::result::Run;
 use crate::result::stored::{self, RESULT};

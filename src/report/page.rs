@@ -58,7 +58,7 @@ impl<'a> Page<'a> {
         Ok(Self {
             word,
             reason,
-            basis: basis::lines(run).into_iter().chain(basis::baseline(run)).collect(),
+            basis: basis::lines(run).into_iter().chain(basis::notes(run)).collect(),
             rankings: answer::rankings(run),
             not_tested: answer::not_tested(run),
             table: table::comparison(run),

@@ -7,6 +7,7 @@ use hdrhistogram::serialization::V2DeflateSerializer;
 use hdrhistogram::serialization::interval_log::{IntervalLogWriterBuilder, Tag};
 use serde::Serialize;
 
+use super::Table;
 use crate::result::{Run, supports};
 use crate::time::to_ms;
 
@@ -33,10 +34,23 @@ fn as_text(label: &str) -> String {
     format!("{guard}{label}")
 }
 
+/// Every label is quoted, as some spreadsheets split on semicolons too.
+fn writer() -> csv::Writer<Vec<u8>> {
+    csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new())
+}
+
+impl Table {
+    pub fn csv(&self) -> Result<Vec<u8>> {
+        let mut writer = writer();
+        for row in [&self.headings].into_iter().chain(&self.rows) {
+            writer.write_record(row.iter().map(|cell| as_text(cell)))?;
+        }
+        Ok(writer.into_inner()?)
+    }
+}
+
 pub fn csv(run: &Run) -> Result<Vec<u8>> {
-    // Every label is quoted, as some spreadsheets split on semicolons too.
-    let mut writer =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    let mut writer = writer();
     for row in run.rows_run() {
         for interval in &row.timeline.intervals {
             let (latency, closed) = (&interval.latency_us, interval.latency_us.count());

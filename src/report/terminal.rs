@@ -20,7 +20,7 @@ pub fn render(run: &Run) -> String {
     let mut lines =
         vec![format!("{}: {reason}", coloured(word, word.parse().unwrap_or(Verdict::Inconclusive)).bold())];
     lines.extend(basis::lines(run));
-    lines.extend(basis::baseline(run));
+    lines.extend(basis::notes(run));
     let mut findings = findings::of(run);
     match Matrix::of(run) {
         Some(matrix) => {
@@ -49,7 +49,7 @@ pub fn render(run: &Run) -> String {
 }
 
 /// Only the labels wrap; a figure is never split.
-fn grid(table: &table::Table, word_columns: usize) -> String {
+pub fn grid(table: &table::Table, word_columns: usize) -> String {
     let mut grid = comfy_table::Table::new();
     grid.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     grid.set_header(&table.headings).add_rows(&table.rows);

@@ -69,6 +69,12 @@ pub struct Row {
     /// It was cut short by an interrupt.
     pub partial: bool,
     pub steady: bool,
+    /// Live, what came before this instant was loaded in bulk.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped_ahead_to_s: Option<f64>,
+    /// On the model, how the row goes past what its profile measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub beyond_profile: Vec<String>,
     #[serde(flatten)]
     pub figures: Figures,
     /// The server that checkout waited on most.
@@ -101,6 +107,8 @@ impl Row {
             skipped: None,
             partial: false,
             steady: true,
+            skipped_ahead_to_s: None,
+            beyond_profile: Vec::new(),
             figures: Figures::blank(&spec.settings),
             slowest_server: Server::Db,
             failed_requests: Vec::new(),

@@ -1,6 +1,7 @@
 //! Sends each request at its planned instant, whatever the shop is doing.
 
 use std::cell::RefCell;
+use std::iter::Peekable;
 use std::rc::Rc;
 
 use super::deployment::Deployment;
@@ -20,7 +21,7 @@ pub struct Buyers {
 }
 
 impl Buyers {
-    pub async fn send(self: Rc<Self>, requests: Dispatch) {
+    pub async fn send(self: Rc<Self>, requests: Peekable<Dispatch>) {
         for (at, request) in requests {
             self.runtime.sleep_until(at).await;
             let now = self.runtime.now();

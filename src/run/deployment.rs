@@ -12,7 +12,7 @@ use crate::evidence::Recorder;
 use crate::gateway::{Gateway, Merchant};
 use crate::ports::{Engine, OrderId, Process, Result, Role};
 use crate::scenario::{RowSpec, Via};
-use crate::shop::{self, Checkout, Closer, Context, Replica};
+use crate::shop::{self, Checkout, Closer, Context, Replica, Timers};
 use crate::strategy::{self, Definition, Strategy, TimerStore};
 
 pub struct Deployment {
@@ -56,6 +56,14 @@ impl Deployment {
         let (shop, closers) = (deployment.new_shop(), deployment.new_closers());
         futures::try_join!(shop.connect(), try_join_all(closers.iter().map(|closer| closer.connect())))?;
         Ok(deployment)
+    }
+
+    pub fn context_of_shop(&self) -> &Context {
+        &self.base
+    }
+
+    pub fn timers_for_shop(&self) -> Option<Rc<dyn Timers>> {
+        self.strategy.borrow().clone().timers(&self.base)
     }
 
     pub fn gateway(&self) -> Option<&Rc<Gateway>> {

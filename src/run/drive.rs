@@ -3,20 +3,24 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use anyhow::{Result, ensure};
+
 use super::buyers::Buyers;
 use super::deployment::Deployment;
 use super::nemesis::{Cue, Nemesis};
 use super::plan::store_of;
+use super::preload::Preload;
 use super::sampler::Sampler;
+use super::skip::Skip;
 use super::tap::{Tap, Tee};
-use super::{Observer, Phase};
+use super::{Interrupted, Observer, Phase};
 use crate::audit::{Audit, Settlement};
 use crate::evidence::Recorder;
-use crate::ports::{Engine, Process, Result};
+use crate::ports::{Engine, Process};
 use crate::result::Row;
 use crate::scenario::{RowSpec, Schedule};
 use crate::strategy::TimerStore;
-use crate::time::{MS, Micros, SECOND};
+use crate::time::{MS, Micros, SECOND, to_seconds};
 use crate::workload::{Dispatch, Workload};
 
 /// The closer gets this long to subscribe before the first order.
@@ -27,6 +31,7 @@ pub async fn drive(
     spec: &RowSpec,
     observer: &dyn Observer,
     tap: Option<Rc<dyn Tap>>,
+    skip: Option<Skip>,
 ) -> Result<Row> {
     let schedule = Schedule::of(&spec.settings);
     let (store, runtime) = (store_of(spec), &engine.runtime);
@@ -38,12 +43,32 @@ pub async fn drive(
     let evidence: Rc<dyn Recorder> = Rc::new(Tee(audit.clone(), taps));
 
     let deployment = Deployment::connect(&engine, spec, evidence.clone()).await?;
-    let clock_error = engine.inspector.set_clock(schedule.start - HEAD_START).await?;
-    audit.borrow_mut().allow_clock_error(clock_error);
-
-    let workload = Rc::new(Workload::new(&spec.settings));
-    let (traffic, harness) = (Process::new(runtime.clone()), Process::new(runtime.clone()));
     let sampler = Sampler::new(&engine, &deployment, store.server());
+    let workload = Rc::new(Workload::new(&spec.settings));
+    let mut requests = Dispatch::new(workload.clone()).peekable();
+    let set_clock = async |now| {
+        engine.inspector.set_clock(now).await.map(|error| audit.borrow_mut().allow_clock_error(error))
+    };
+    match skip {
+        None => set_clock(schedule.start - HEAD_START).await?,
+        Some(skip) => {
+            audit.borrow_mut().skip_to(skip.to);
+            set_clock(schedule.start).await?;
+            let preload =
+                Preload { spec, skip, context: deployment.context_of_shop(), audit: &audit, observer };
+            // The first sample is what the timer store's memory is counted from.
+            sampler.sample_memory().await;
+            let waiting = preload.rows(&mut requests).await?;
+            set_clock(skip.to - skip.arming).await?;
+            if let Some(timers) = deployment.timers_for_shop() {
+                preload.timers(&*timers, waiting).await?;
+            }
+            ensure!(!observer.is_interrupted(), Interrupted);
+        }
+    }
+    let start = skip.map_or(schedule.start, |skip| skip.to);
+    let (traffic, harness) = (Process::new(runtime.clone()), Process::new(runtime.clone()));
+
     let buyers = Rc::new(Buyers {
         runtime: runtime.clone(),
         process: traffic.clone(),
@@ -57,13 +82,13 @@ pub async fn drive(
         harness.spawn(gateway.clone().call_back_for_ever(harness.clone(), deployment.clone()));
     }
     harness.spawn(sampler.clone().every((schedule.nominal_length() / (20_000 * SECOND) + 1) * SECOND));
-    traffic.spawn(buyers.clone().send(Dispatch::new(workload.clone())));
+    traffic.spawn(buyers.clone().send(requests));
 
     let step = (schedule.nominal_length() / 4000).clamp(100 * MS, SECOND);
     let wait_until = async |done: &dyn Fn(Micros) -> bool| {
         while !observer.is_interrupted() && !nemesis.has_failed() {
             let now = runtime.now();
-            observer.progress(&spec.label, Phase::at(now, &schedule));
+            observer.progress(&spec.label, Phase::at(now, start, &schedule));
             if observer.wants_snapshots() {
                 observer.snapshot(&spec.label, &audit.borrow_mut().snapshot(now));
             }
@@ -92,7 +117,11 @@ pub async fn drive(
     deployment.stop().await;
 
     observer.progress(&spec.label, Phase::Auditing);
-    let mut row = Row { partial: !complete, ..Row::new(spec, engine.kind) };
+    let mut row = Row {
+        partial: !complete,
+        skipped_ahead_to_s: skip.map(|skip| to_seconds(skip.to)),
+        ..Row::new(spec, engine.kind)
+    };
     row.figures.timer_memory_bytes = sampler.peak_timer_memory.get();
     let mut audit = audit.replace(Audit::new(&spec.settings, false));
     let plan = |id| workload.plan(id);

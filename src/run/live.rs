@@ -11,21 +11,25 @@ use nix::time::ClockId;
 use super::drive::drive;
 use super::journal::Journal;
 use super::plan::{objection, schema_of, servers_of, store_of};
+use super::preload::TooSlow;
 use super::restart::add_restart_loss;
-use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch};
+use super::skip::Skip;
+use super::{Interrupted, Observer, Outcome, Phase, Stopwatch};
 use crate::live::{self, Endpoint, Extras, Session};
 use crate::ports::EngineKind;
 use crate::result::Row;
 use crate::result::stored;
-use crate::scenario::{FaultKind, RowSpec, Scenario, Server};
+use crate::scenario::{DbKind, FaultKind, RowSpec, Scenario, Schedule, Server, Span};
 use crate::servers::{self, PrivateServer};
 use crate::strategy::TimerStore;
+use crate::time::{MINUTE, Micros, SECOND};
 
 #[derive(Clone, Default)]
 pub struct LiveOptions {
     /// The user's own servers. Any other is started privately.
     pub urls: BTreeMap<Server, Endpoint>,
     pub rabbitmq_plugin: Option<PathBuf>,
+    pub skip_ahead: bool,
 }
 
 /// Journals are written in `folder`.
@@ -46,15 +50,22 @@ pub fn run_live(
         }
         Ok(obstacles)
     })?;
+    let runnable: Vec<&RowSpec> = rows
+        .iter()
+        .zip(&obstacles)
+        .filter(|(_, obstacle)| obstacle.is_none())
+        .map(|(spec, _)| spec)
+        .collect();
+    options.foresee(&runnable, observer)?;
+
     let mut outcome = Outcome::default();
     for (spec, obstacle) in rows.iter().zip(obstacles) {
         let row = match obstacle {
             Some(obstacle) => Row::skipped(spec, EngineKind::Live, obstacle),
             None => {
-                let journal = Rc::new(Journal::new_in(folder));
-                let running = run_row(spec, options, observer, journal.clone(), &mut outcome.servers);
-                let mut row =
-                    live::block_on(running).with_context(|| format!("cannot run `{}`", spec.label))?;
+                let (mut row, journal) =
+                    run_row_in_time(spec, options, folder, observer, &mut outcome.servers)
+                        .with_context(|| format!("cannot run `{}`", spec.label))?;
                 add_restart_loss(spec, &mut row)?;
                 let number = outcome.rows.len() + 1;
                 match journal.finish(&mut row) {
@@ -76,6 +87,10 @@ pub fn run_live(
 }
 
 impl LiveOptions {
+    pub fn db_kind(&self) -> Option<DbKind> {
+        self.urls.get(&Server::Db)?.product.db_kind()
+    }
+
     /// Refuses what we would have to do to a server that is not ours.
     pub fn admit(&self, settings: &Scenario) -> Result<()> {
         for fault in settings.faults.iter().filter(|fault| fault.kind != FaultKind::Cut) {
@@ -94,13 +109,44 @@ impl LiveOptions {
                 db.product
             );
         }
-        if settings.model != Scenario::default().model {
-            bail!("the keys under [model] do not apply to --live");
+        if settings.model.scale != 1.0 {
+            bail!("model.scale does not apply to real servers");
         }
         if settings.rabbitmq.memory_limit.is_some() && self.urls.contains_key(&Server::Rabbitmq) {
             bail!(
                 "rabbitmq.memory_limit would reconfigure your own RabbitMQ; leave out --amqp-url for a private one"
             );
+        }
+        Ok(())
+    }
+
+    /// Says how long a long run will take, and checks that what is to be loaded will fit.
+    fn foresee(&self, rows: &[&RowSpec], observer: &dyn Observer) -> Result<()> {
+        let (mut waiting, mut skipping) = (0, 0);
+        for spec in rows {
+            let (schedule, skip) = (Schedule::of(&spec.settings), Skip::plan(spec));
+            waiting += schedule.nominal_length();
+            skipping += skip.map_or(schedule.nominal_length(), |skip| {
+                skip.loading(spec) + schedule.closing().end - skip.to
+            });
+            match skip {
+                _ if !self.skip_ahead => {}
+                Err(reason) => observer.warn(&format!("`{}` runs in real time: {reason}", spec.label)),
+                Ok(skip) if servers_of(spec).iter().any(|server| !self.urls.contains_key(server)) => {
+                    skip.check_room(spec).with_context(|| format!("cannot run `{}`", spec.label))?
+                }
+                Ok(_) => {}
+            }
+        }
+        let about = |length: Micros| Span((length / MINUTE + 1) * MINUTE);
+        match if self.skip_ahead { skipping } else { waiting } {
+            short if short < 180 * SECOND => {}
+            long if 4 * skipping < 3 * long => observer.warn(&format!(
+                "this will take about {}; with --skip-ahead, about {}",
+                about(long),
+                about(skipping)
+            )),
+            long => observer.warn(&format!("this will take about {}", about(long))),
         }
         Ok(())
     }
@@ -148,9 +194,40 @@ impl LiveOptions {
     }
 }
 
+/// Starts again with more time, if a backlog took longer to arm than was allowed for.
+fn run_row_in_time(
+    spec: &RowSpec,
+    options: &LiveOptions,
+    folder: &Path,
+    observer: &dyn Observer,
+    versions: &mut BTreeMap<String, String>,
+) -> Result<(Row, Rc<Journal>)> {
+    let (mut skip, mut tries_left) = (Skip::plan(spec).ok().filter(|_| options.skip_ahead), 2);
+    loop {
+        let journal = Rc::new(Journal::new_in(folder));
+        let error = match live::block_on(run_row(spec, options, skip, observer, journal.clone(), versions)) {
+            Ok(row) => return Ok((row, journal)),
+            Err(error) if error.is::<Interrupted>() => {
+                return Ok((Row::skipped(spec, EngineKind::Live, error.to_string()), journal));
+            }
+            Err(error) => error,
+        };
+        let Some(&TooSlow { needs }) = error.downcast_ref().filter(|_| tries_left > 0) else {
+            return Err(error);
+        };
+        observer.warn(&format!(
+            "`{}`: {error}; starting again with {} for it",
+            spec.label,
+            Span(needs / SECOND * SECOND)
+        ));
+        (skip, tries_left) = (skip.map(|skip| Skip { arming: needs, ..skip }), tries_left - 1);
+    }
+}
+
 async fn run_row(
     spec: &RowSpec,
     options: &LiveOptions,
+    skip: Option<Skip>,
     observer: &dyn Observer,
     journal: Rc<Journal>,
     versions: &mut BTreeMap<String, String>,
@@ -159,35 +236,30 @@ async fn run_row(
     let with_plugin = store_of(spec) == TimerStore::RabbitmqPlugin;
     let starting =
         servers_of(spec).into_iter().map(|server| options.endpoint(server, &spec.settings, with_plugin));
-    let Some(endpoints) = unless_interrupted(observer, 0, futures::future::try_join_all(starting)).await
-    else {
-        return Ok(Row::skipped(spec, EngineKind::Live, INTERRUPTED));
-    };
-    let session = Session::new(endpoints?);
+    let session =
+        Session::new(unless_interrupted(observer, 0, futures::future::try_join_all(starting)).await?);
     let measure = async {
-        let prepared =
-            unless_interrupted(observer, 0, session.prepare(&spec.settings, schema_of(spec))).await;
-        let Some(found) = prepared.transpose()? else { return Ok(None) };
-        versions.extend(found);
+        versions
+            .extend(unless_interrupted(observer, 0, session.prepare(&spec.settings, schema_of(spec))).await?);
         let stopwatch = Stopwatch::start(ClockId::CLOCK_PROCESS_CPUTIME_ID);
         // After an interrupt the audit still needs the store, but not at any price.
-        let row = unless_interrupted(observer, 30, drive(session.engine(), spec, observer, Some(journal)))
-            .await
-            .transpose()?;
-        anyhow::Ok(row.map(|row| stopwatch.charge(row)))
+        let row =
+            unless_interrupted(observer, 30, drive(session.engine(), spec, observer, Some(journal), skip))
+                .await?;
+        Ok(stopwatch.charge(row))
     };
     let row = measure.await;
     if let Err(error) = session.clean_up().await {
         observer.warn(&format!("{error:#}"));
     }
-    Ok(row?.unwrap_or_else(|| Row::skipped(spec, EngineKind::Live, INTERRUPTED)))
+    row
 }
 
-async fn unless_interrupted<T>(
+pub async fn unless_interrupted<T>(
     observer: &dyn Observer,
     grace_s: u64,
-    work: impl Future<Output = T>,
-) -> Option<T> {
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
     let interrupted = async {
         while !observer.is_interrupted() {
             tokio::time::sleep(Duration::from_millis(100)).await;
@@ -198,7 +270,7 @@ async fn unless_interrupted<T>(
     };
     tokio::select! {
         biased;
-        () = interrupted => None,
-        value = work => Some(value),
+        () = interrupted => Err(Interrupted.into()),
+        outcome = work => outcome,
     }
 }

@@ -8,8 +8,10 @@ mod live;
 mod model;
 mod nemesis;
 mod plan;
+mod preload;
 mod restart;
 mod sampler;
+mod skip;
 mod tap;
 
 use std::collections::BTreeMap;
@@ -18,7 +20,7 @@ use std::time::{Duration, Instant};
 use nix::time::{ClockId, clock_gettime};
 
 pub use journal::read_journal;
-pub use live::{LiveOptions, run_live};
+pub use live::{LiveOptions, run_live, unless_interrupted};
 pub use model::{play_unwatched, replay, run_model};
 pub use plan::{objection, plan, servers_of};
 
@@ -53,6 +55,9 @@ impl Observer for Unobserved {}
 #[derive(Clone, Copy, Debug)]
 pub enum Phase {
     Preparing,
+    /// With the share that is done.
+    LoadingRows(f64),
+    ArmingTimers(f64),
     /// With the share of the row's nominal length that has passed.
     WarmingUp(f64),
     Measuring(f64),
@@ -62,8 +67,8 @@ pub enum Phase {
 }
 
 impl Phase {
-    fn at(now: Micros, schedule: &Schedule) -> Self {
-        let share = (now - schedule.start).max(0) as f64 / schedule.nominal_length() as f64;
+    fn at(now: Micros, start: Micros, schedule: &Schedule) -> Self {
+        let share = (now - start).max(0) as f64 / (schedule.closing().end - start) as f64;
         match now {
             ..0 => Self::WarmingUp(share),
             _ if share < 1.0 => Self::Measuring(share),
@@ -80,7 +85,9 @@ pub struct Outcome {
     pub journals: Vec<(String, tempfile::NamedTempFile)>,
 }
 
-const INTERRUPTED: &str = "the run was interrupted before this row";
+#[derive(Debug, thiserror::Error)]
+#[error("the run was interrupted before this row")]
+struct Interrupted;
 
 /// Times a row by the wall and by a CPU clock.
 struct Stopwatch {

@@ -12,11 +12,11 @@ use super::drive::drive;
 use super::plan::{objection, schema_of, store_of};
 use super::restart::add_restart_loss;
 use super::tap::{Tap, Tracer};
-use super::{INTERRUPTED, Observer, Outcome, Phase, Stopwatch};
+use super::{Interrupted, Observer, Outcome, Phase, Stopwatch};
 use crate::evidence::History;
-use crate::model::{self, profile};
+use crate::model::{self, profile::Profile};
 use crate::ports::{EngineKind, OrderId};
-use crate::result::Row;
+use crate::result::{Row, format};
 use crate::scenario::{RowSpec, Schedule, Server, Via};
 use crate::strategy;
 
@@ -33,17 +33,17 @@ fn threads_for(rows: &[RowSpec]) -> Result<usize> {
 }
 
 pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
+    let profiles = rows.iter().map(|row| &row.settings.model.profile);
+    let servers = profiles
+        .map(|name| Ok((format!("profile {name}"), Profile::load(name)?.measured_on)))
+        .collect::<Result<_>>()?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads_for(rows)?).build()?;
     let run_row = |spec: &RowSpec| match observer.is_interrupted() {
-        true => Ok(Row::skipped(spec, EngineKind::Model, INTERRUPTED)),
+        true => Ok(Row::skipped(spec, EngineKind::Model, Interrupted.to_string())),
         false => run_model_row(spec, observer),
     };
     let rows = pool.install(|| rows.par_iter().with_max_len(1).map(run_row).collect::<Result<_>>())?;
-    Ok(Outcome {
-        rows,
-        servers: [("profile".into(), profile::DEFAULT.measured_on.clone())].into(),
-        journals: Vec::new(),
-    })
+    Ok(Outcome { rows, servers, journals: Vec::new() })
 }
 
 fn run_model_row(spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {
@@ -60,8 +60,30 @@ fn run_model_row(spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {
         }
     }
     add_restart_loss(spec, &mut row)?;
+    row.beyond_profile = beyond_profile(&row)?;
     observer.progress(&spec.label, Phase::Done);
     Ok(row)
+}
+
+/// The ways in which the row is larger than anything that its profile measured.
+fn beyond_profile(row: &Row) -> Result<Vec<String>> {
+    let (settings, load) = (&row.settings, &row.figures.load);
+    let range = Profile::load(&settings.model.profile)?.measured_up_to;
+    let peak_qps = settings.load.qps + settings.load.bursts.iter().map(|burst| burst.qps).fold(0.0, f64::max);
+    let sizes = [
+        ("orders/s", peak_qps, range.qps),
+        ("timers waiting", load.peak_pending as f64, range.timers_waiting as f64),
+        ("table rows", load.table_rows as f64, range.table_rows as f64),
+    ];
+    let beyond = sizes
+        .into_iter()
+        .filter(|(_, size, most)| size > most)
+        .map(|(what, _, most)| format!("over {} {what}", format::number(most)));
+    Ok(beyond
+        .chain(
+            (settings.model.scale != 1.0).then(|| format!("servers {} times the size", settings.model.scale)),
+        )
+        .collect())
 }
 
 /// The figures alone: no progress, and no histories.
@@ -70,8 +92,8 @@ pub fn play_unwatched(spec: &RowSpec) -> Result<Row> {
 }
 
 fn play(spec: &RowSpec, observer: &dyn Observer, tap: Option<Rc<dyn Tap>>) -> Result<Row> {
-    let work = async |engine| drive(engine, spec, observer, tap).await;
-    Ok(model::run(&spec.settings, &profile::DEFAULT, schema_of(spec), work)?)
+    let work = async |engine| drive(engine, spec, observer, tap, None).await;
+    model::run(&spec.settings, &Profile::load(&spec.settings.model.profile)?, schema_of(spec), work)
 }
 
 /// Passes on interrupts, but not progress.
@@ -122,7 +144,7 @@ fn memory_needed(spec: &RowSpec) -> u64 {
     (bytes + extras.iter().filter(|extra| extra.0).map(|extra| extra.1).sum::<f64>()) as u64 + (32 << 20)
 }
 
-fn available_memory() -> Result<u64> {
+pub fn available_memory() -> Result<u64> {
     let mut system =
         sysinfo::System::new().map_err(|error| anyhow!("cannot read the free memory: {error}"))?;
     system.refresh_memory();

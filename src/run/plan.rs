@@ -1,6 +1,7 @@
 //! A scenario's rows, and what each needs in order to run.
 
 use crate::gate;
+use crate::model::profile::Profile;
 use crate::ports::db::Schema;
 use crate::scenario::{Fault, Handoff, Invalid, RowSpec, Scenario, Server};
 use crate::strategy::{self, TimerStore};
@@ -47,6 +48,10 @@ pub fn plan(scenario: &Scenario, added: &[Fault]) -> Result<Vec<RowSpec>, Invali
     for row in &mut rows {
         row.settings.faults =
             row.settings.faults.iter().copied().filter(|fault| applies(fault, row)).collect();
+    }
+    for row in &rows {
+        Profile::load(&row.settings.model.profile)
+            .map_err(|error| Invalid::new("model.profile", format!("{error:#}")))?;
     }
     for row in rows.iter().filter(|row| row.named) {
         objection(row).map_or(Ok(()), |reason| {

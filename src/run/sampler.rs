@@ -43,8 +43,12 @@ impl Sampler {
         if let Ok(counters) = inspector.db_counters().await {
             self.db.borrow_mut().push(runtime.now(), counters);
         }
+        self.sample_memory().await;
+    }
+
+    pub async fn sample_memory(&self) {
         let memory = match self.timer_server {
-            Some(server) => inspector.timer_memory(server).await,
+            Some(server) => self.engine.inspector.timer_memory(server).await,
             None => Some(self.deployment.timer_memory()),
         };
         self.peak_timer_memory.update(|peak| peak.max(memory));

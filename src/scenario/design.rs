@@ -184,6 +184,7 @@ named_enum! {
 
 section! {
     Model {
+        profile: String = "default".into(),
         #[serde(deserialize_with = "units::number")]
         scale: f64 = 1.0,
     }

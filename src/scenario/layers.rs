@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use toml::de::{DeTable, DeValue};
 use toml::{Table, Value};
 
-use super::{Scenario, builtin};
+use super::{Model, Scenario, builtin};
 use crate::names;
 
 const LARGEST_FILE: u64 = 1 << 20;
@@ -54,7 +54,15 @@ impl Layer {
             .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text))
             .with_context(|| format!("cannot read scenario {name}"))?;
         ensure!(text.len() as u64 <= LARGEST_FILE, "{name} is past the limit of 1 MiB for a scenario");
-        Self::parse(name, &text)
+        let mut layer = Self::parse(name, &text)?;
+        // A file names its profile from its own folder.
+        if let Some(Value::String(profile)) =
+            layer.table.get_mut("model").and_then(|model| model.get_mut("profile"))
+            && *profile != Model::default().profile
+        {
+            *profile = path.with_file_name("").join(&*profile).display().to_string();
+        }
+        Ok(layer)
     }
 
     pub fn parse(origin: &str, text: &str) -> Result<Self> {

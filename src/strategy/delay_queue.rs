@@ -20,6 +20,7 @@ pub const DEFINITION: Definition = Definition {
     summary: "Keeps a timer for each order in the shop's own memory",
     store: TimerStore::Memory,
     objection: |_| None,
+    takes_any_delay: true,
     build: |_| Rc::new(DelayQueue::default()),
 };
 

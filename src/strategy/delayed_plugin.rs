@@ -23,6 +23,7 @@ pub const DEFINITION: Definition = Definition {
             "the plugin would deliver it at once, with no error",
         )
     },
+    takes_any_delay: true,
     build: |_| Rc::new(DelayedPlugin),
 };
 

@@ -20,6 +20,7 @@ pub const DEFINITION: Definition = Definition {
     summary: "Lets a RabbitMQ message's TTL dead-letter it to a consumed queue",
     store: TimerStore::Rabbitmq,
     objection: |_| None,
+    takes_any_delay: true,
     build: |settings| Rc::new(Dlx::new(settings)),
 };
 

@@ -42,6 +42,7 @@ pub struct Definition {
     pub store: TimerStore,
     /// Why its server would refuse this scenario's delays, or silently change them.
     pub objection: fn(&Scenario) -> Option<String>,
+    pub takes_any_delay: bool,
     pub build: fn(&Scenario) -> Rc<dyn Strategy>,
 }
 

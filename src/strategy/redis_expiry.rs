@@ -15,6 +15,7 @@ pub const DEFINITION: Definition = Definition {
     summary: "Sets an expiring Redis key for each order and listens for `expired` events",
     store: TimerStore::RedisKeys,
     objection: |_| None,
+    takes_any_delay: true,
     build: |_| Rc::new(RedisExpiry),
 };
 

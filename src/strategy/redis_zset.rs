@@ -17,6 +17,7 @@ pub const DEFINITION: Definition = Definition {
     summary: "Polls a Redis sorted set of deadlines",
     store: TimerStore::RedisSet,
     objection: |_| None,
+    takes_any_delay: true,
     build: |_| Rc::new(RedisZset),
 };
 

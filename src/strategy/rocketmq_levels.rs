@@ -19,6 +19,7 @@ pub const DEFINITION: Definition = Definition {
             "RocketMQ would use its last level, with no error; extend rocketmq.levels",
         )
     },
+    takes_any_delay: false,
     build: |_| Rc::new(Rocketmq { delay }),
 };
 

@@ -12,5 +12,6 @@ pub const DEFINITION: Definition = Definition {
     summary: "Sends a RocketMQ 5 message with its own delivery time",
     store: TimerStore::Rocketmq,
     objection: |settings| past_limit(settings, 3 * DAY - MS, "RocketMQ would refuse the message"),
+    takes_any_delay: true,
     build: |_| Rc::new(Rocketmq { delay: |group, context| Delay::Millis(group.delay_ms(context.now())) }),
 };

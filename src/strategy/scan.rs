@@ -19,6 +19,7 @@ pub const DEFINITION: Definition = Definition {
     summary: "Searches the orders table for overdue orders at an interval",
     store: TimerStore::Table,
     objection: |_| None,
+    takes_any_delay: true,
     build: |_| Rc::new(Scan),
 };
 

@@ -1,3 +1,6 @@
-//! Questions that take many runs to answer.
+//! Questions that take more than one run to answer, and fitting a scenario to a shop.
 
+pub mod calibrate;
+pub mod fit;
 pub mod hunt;
+pub mod validate;

@@ -159,7 +159,7 @@ fn mysql_runs_everything(short: Short) {
 { label = 'c', scan.paging = 'skip-locked', close.instances = 2 }, { label = 'd', close.guard = 'none', close.work = '1ms' }]";
     let verdicts: Vec<_> =
         short.run(variants).exits(3).rows().iter().map(|row| row.value("verdict").clone()).collect();
-    assert_eq!(verdicts, ["pass", "pass", "pass", "fail"]);
+    assert_eq!(verdicts, ["fail", "pass", "pass", "fail"], "paging by offset skips reminders");
 }
 
 fn reminders_come_in_turn(short: Short) {

@@ -50,6 +50,7 @@ async fn terminate(endpoint: Endpoint, acceptor: TlsAcceptor) -> String {
     format!("{flag} '{url}' ")
 }
 
+#[expect(deprecated, reason = "ring is the provider that the product is built with")]
 fn certificates_are_checked() {
     let (servers, workspace, runtime) =
         (UsersServers::start(), Workspace::new(), tokio::runtime::Runtime::new().unwrap());

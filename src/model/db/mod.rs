@@ -11,17 +11,17 @@ use super::host::Wire;
 use super::profile::DbProfile;
 use super::station::Station;
 use crate::ports::db::{self, Counters, Schema, StoredOrder};
-use crate::ports::{Role, Runtime, Signal};
+use crate::ports::{Role, Signal};
 use crate::random::Random;
 use crate::scenario::{DbKind, Scenario};
-use crate::time::{Micros, SECOND};
+use crate::time::SECOND;
 use table::Table;
 
 pub struct Database {
     clock: Executor,
     profile: DbProfile,
     kind: DbKind,
-    processors: Station,
+    processors: Rc<Station>,
     table: RefCell<Table>,
     unlocked: Signal,
     random: RefCell<Random>,
@@ -35,13 +35,12 @@ struct Load {
     rows_written: u64,
     busy_us: f64,
     cpu_us: f64,
-    /// When searches under way will end. A long one counts as it goes, not all at its start.
-    search_ends: Vec<Micros>,
 }
 
 impl Database {
     pub fn new(
         clock: &Executor,
+        processors: Rc<Station>,
         profile: &DbProfile,
         settings: &Scenario,
         schema: Schema,
@@ -50,7 +49,7 @@ impl Database {
         Rc::new(Self {
             clock: clock.clone(),
             profile: profile.clone(),
-            processors: Station::new(profile.cores * settings.model.scale),
+            processors,
             kind: settings.db.kind,
             table: RefCell::new(Table::new(schema)),
             unlocked: Signal::default(),
@@ -64,11 +63,8 @@ impl Database {
     }
 
     pub fn counters(&self) -> Counters {
-        let now = self.clock.now();
-        let mut load = self.closing_load.borrow_mut();
-        load.search_ends.retain(|&end| end > now);
-        let to_come: Micros = load.search_ends.iter().map(|end| end - now).sum();
-        let seconds = |micros: f64| Some((micros - to_come as f64).max(0.0) / SECOND as f64);
+        let load = self.closing_load.borrow();
+        let seconds = |micros: f64| Some(micros / SECOND as f64);
         Counters {
             statements: Some(load.statements as f64),
             rows_read: Some(load.rows_read as f64),

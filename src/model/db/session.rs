@@ -12,6 +12,9 @@ use crate::ports::{OrderId, Result, Role, Runtime};
 use crate::scenario::DbKind;
 use crate::time::Micros;
 
+/// A long search takes turns on the processors, as the operating system would make it.
+const TIME_SLICE_US: f64 = 4000.0;
+
 pub fn open(db: Rc<Database>, wire: Wire, role: Role) -> Box<dyn db::Connection> {
     let session = Session {
         db,
@@ -55,7 +58,10 @@ impl Session {
             load.cpu_us += executing + profile.overhead_us;
         });
         clock
-            .until(processors.serve(clock.now() + profile.round_trip_us, executing + profile.overhead_us))
+            .until(processors.serve(
+                clock.now() + profile.round_trip_us,
+                executing + profile.overhead_us + profile.client_us,
+            ))
             .await;
     }
 
@@ -171,15 +177,17 @@ impl Session {
             self.lock(&page.iter().map(|order| order.id).collect::<Vec<_>>(), exists).await;
         }
         let profile = &self.db.profile;
-        let cost = profile.scan_row_us * examined as f64 + profile.lookup_row_us * page.len() as f64;
-        let end = self.db.processors.serve(self.db.clock.now(), cost);
-        self.count(|load| {
-            load.busy_us += cost;
-            load.cpu_us += cost;
-            load.rows_read += examined;
-            load.search_ends.push(end);
-        });
-        self.db.clock.until(end).await;
+        let mut left = profile.scan_row_us * examined as f64 + profile.lookup_row_us * page.len() as f64;
+        self.count(|load| load.rows_read += examined);
+        while left > 0.0 {
+            let slice = left.min(TIME_SLICE_US);
+            self.db.clock.until(self.db.processors.serve(self.db.clock.now(), slice)).await;
+            self.count(|load| {
+                load.busy_us += slice;
+                load.cpu_us += slice;
+            });
+            left -= slice;
+        }
         page
     }
 }

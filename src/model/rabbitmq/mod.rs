@@ -35,7 +35,7 @@ pub struct Broker {
     host: Rc<Host>,
     profile: RabbitmqProfile,
     config: scenario::Rabbitmq,
-    processors: Station,
+    processors: Rc<Station>,
     /// Publishes pass through one channel process, which keeps them in order.
     channel: Station,
     random: RefCell<Random>,
@@ -52,6 +52,7 @@ fn not_found(what: &str, name: &str) -> Error {
 impl Broker {
     pub fn new(
         clock: &Executor,
+        processors: Rc<Station>,
         host: &Rc<Host>,
         profile: &RabbitmqProfile,
         settings: &Scenario,
@@ -62,7 +63,7 @@ impl Broker {
             host: host.clone(),
             profile: profile.clone(),
             config: settings.rabbitmq.clone(),
-            processors: Station::new(profile.cores * settings.model.scale),
+            processors,
             channel: Station::new(settings.model.scale),
             random: RefCell::new(random),
             queues: RefCell::default(),
