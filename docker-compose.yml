@@ -18,6 +18,28 @@ services:
       timeout: 10s
       retries: 24
 
+  mysql:
+    image: mysql:8.4.7
+    command: [--performance-schema-consumer-events-statements-cpu=ON]
+    environment:
+      MYSQL_ROOT_PASSWORD: simulate
+      MYSQL_DATABASE: simulate
+    ports: ["127.0.0.1:3306:3306"]
+    healthcheck:
+      <<: *health
+      test: [CMD, mysqladmin, ping, -h, 127.0.0.1, -psimulate]
+
+  rocketmq:
+    image: apache/rocketmq:5.3.3
+    # The broker alone: simulate needs no name server.
+    command: [sh, mqbroker]
+    environment:
+      JAVA_OPT_EXT: -Xms512m -Xmx1g
+    ports: ["127.0.0.1:10911:10911"]
+    healthcheck:
+      <<: *health
+      test: [CMD, bash, -c, "</dev/tcp/127.0.0.1/10911"]
+
   redis:
     image: redis:8.4.0
     command: [redis-server, --notify-keyspace-events, Ex]

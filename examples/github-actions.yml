@@ -1,6 +1,5 @@
 # Copy to .github/workflows/. It needs `simulate` in the repository at tools/simulate (a submodule
-# will do), a scenario, and a baseline made once with:
-#   simulate --scenario shop.toml --out reports/baseline
+# will do). Change the step that starts the shop, and the scenario, to your own service's.
 name: Unpaid orders
 
 on: pull_request
@@ -16,8 +15,16 @@ jobs:
         with:
           submodules: true
       - run: cargo install --locked --path tools/simulate
-      - name: Compare with the baseline
-        run: simulate --scenario shop.toml --baseline reports/baseline --threshold 'latency_ms.p99 < 2m' --out run
+      - name: Start the shop
+        working-directory: tools/simulate
+        run: |
+          docker compose up --wait postgres rabbitmq
+          cargo build --release --locked --example shop
+          target/release/examples/shop &
+          curl --silent --fail --retry 30 --retry-delay 1 --retry-connrefused http://127.0.0.1:8080/stock
+      # Add --baseline FOLDER to fail on a change for the worse too.
+      - name: Race its closer
+        run: simulate --scenario tools/simulate/examples/shop/scenario.toml --out run
       - name: Show the summary
         if: ${{ !cancelled() && hashFiles('run/summary.md') != '' }}
         run: cat run/summary.md >> "$GITHUB_STEP_SUMMARY"

@@ -74,6 +74,10 @@ pub enum Step {
     PayUnknown,
     /// The reminder of this stage, counted from 0, was committed.
     Reminded(u8),
+    /// What a user's service says of the order.
+    SeenUnpaid,
+    SeenPaid,
+    SeenClosed,
     /// The strategy handed the order to a closer.
     Fired,
     ReadUnpaid,
@@ -98,6 +102,8 @@ pub enum Step {
 #[serde(rename_all = "snake_case")]
 pub enum Actor {
     Shop,
+    /// The harness, outside a user's service.
+    Buyer,
     Gateway,
     /// Arms timers from the outbox, or from the table after a restart.
     Relay,

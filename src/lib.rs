@@ -10,6 +10,7 @@ pub mod cli;
 pub mod evidence;
 pub mod gate;
 pub mod gateway;
+pub mod http;
 pub mod live;
 pub mod model;
 pub mod names;
@@ -24,6 +25,7 @@ pub mod shop;
 pub mod strategy;
 pub mod study;
 pub mod time;
+pub mod timestamps;
 pub mod workload;
 
 #[cfg(test)]

@@ -113,6 +113,10 @@ impl Audit {
         }
     }
 
+    pub fn drain_end(&self, plan: &Plan) -> Micros {
+        self.drain().end(self.terms_of(plan))
+    }
+
     /// What is planned before this instant will be loaded, not served.
     pub fn skip_to(&mut self, at: Micros) {
         self.service.skip_to(at);

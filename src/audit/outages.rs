@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::result::Outage;
-use crate::scenario::{Fault, Scenario, Schedule, Server};
+use crate::scenario::{Fault, Scenario, Schedule, Target};
 use crate::time::{Micros, SECOND, to_ms, to_seconds};
 
 /// Later than any run, and safe to add to.
@@ -77,8 +77,8 @@ impl Outages {
     }
 
     /// An idle connection is found broken only when it is next used, however much later.
-    pub fn excuses_failure(&self, server: Server, at: Micros) -> bool {
-        self.records.iter().any(|record| at >= record.began && record.fault.can_fail(server))
+    pub fn excuses_failure(&self, target: Target, at: Micros) -> bool {
+        self.records.iter().any(|record| at >= record.began && record.fault.can_fail(target))
     }
 
     /// Takes an unpaid order's wait from creation until it was due, and its close if it had one.

@@ -7,7 +7,7 @@ use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::ports::db::{Status, StoredOrder};
 use crate::result::{Causes, Interval, Row, Timeline, TimeoutFigures, Violation, Witness};
-use crate::scenario::{LateCallback, Server, Span};
+use crate::scenario::{LateCallback, Server, Span, Target};
 use crate::time::{Micros, to_ms, to_seconds};
 
 /// For each violation, among measured orders and again among the rest.
@@ -181,8 +181,9 @@ impl<'a> Settlement<'a> {
         row.faults = audit.outages.results();
         let recoveries: Option<Vec<f64>> = row.faults.iter().map(|outage| outage.recovery_ms).collect();
         row.figures.recovery_ms = recoveries.into_iter().flatten().reduce(f64::max);
-        row.slowest_server =
-            timer_server.filter(|_| audit.service.waited_on_timers(end)).unwrap_or(Server::Db);
+        row.slowest_server = Target::Server(
+            timer_server.filter(|_| audit.service.waited_on_timers(end)).unwrap_or(Server::Db),
+        );
         row.failed_requests = audit.failed_requests.clone();
         row.latency_us = audit.latency.distribution.clone();
 

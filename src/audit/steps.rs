@@ -8,11 +8,20 @@ use super::money::Trade;
 use crate::evidence::{Actor, Event, Recorder, Step};
 use crate::ports::{Error, OrderId};
 use crate::result::FailedRequests;
+use crate::scenario::Target;
 use crate::time::Micros;
 
 impl Audit {
     fn mark(&mut self, ids: &[OrderId], new: Facts) {
         ids.iter().for_each(|&id| self.book.facts[id as usize].insert(new));
+    }
+
+    pub fn note_failure(&mut self, at: Micros, server: Target, message: &str) {
+        match self.failed_requests.iter_mut().find(|failure| failure.server == server) {
+            _ if self.outages.excuses_failure(server, at) => {}
+            Some(failure) => failure.count += 1,
+            None => self.failed_requests.push(FailedRequests { server, count: 1, first: message.into() }),
+        }
     }
 
     fn mark_trades(&mut self, ids: &[OrderId], new: Trade) {
@@ -182,15 +191,6 @@ impl Recorder for RefCell<Audit> {
     }
 
     fn request_failed(&self, at: Micros, error: &Error) {
-        if self.borrow().outages.excuses_failure(error.server, at) {
-            return;
-        }
-        let failures = &mut self.borrow_mut().failed_requests;
-        match failures.iter_mut().find(|failure| failure.server == error.server) {
-            Some(failure) => failure.count += 1,
-            None => {
-                failures.push(FailedRequests { server: error.server, count: 1, first: error.message.clone() })
-            }
-        }
+        self.borrow_mut().note_failure(at, Target::Server(error.server), &error.message);
     }
 }

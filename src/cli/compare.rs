@@ -4,6 +4,7 @@ use anyhow::anyhow;
 use clap::Args;
 
 use super::gate_flags::GateFlags;
+use super::http_flags::{self, HttpFlags};
 use super::metrics::{self, Metrics};
 use super::output_flags::OutputFlags;
 use super::progress::Progress;
@@ -13,6 +14,7 @@ use super::{Ending, bad_input};
 use crate::result::{EngineKind, Run};
 use crate::run::{self, LiveOptions, Observer};
 
+use crate::scenario::RowSpec;
 use crate::{gate, report};
 
 #[derive(Args)]
@@ -33,30 +35,44 @@ pub struct Arguments {
     #[arg(long, value_name = "ADDR", value_parser = metrics::address)]
     metrics: Option<std::net::SocketAddr>,
     #[command(flatten)]
+    http: HttpFlags,
+    #[command(flatten)]
     output: OutputFlags,
 }
 
 pub fn run(arguments: &Arguments) -> Ending {
-    let live_flag = arguments
-        .servers
-        .first_given()
-        .or(arguments.metrics.map(|_| "--metrics"))
-        .or(arguments.skip_ahead.then_some("--skip-ahead"));
-    if let Some(flag) = live_flag.filter(|_| !arguments.live) {
+    // Your own service is always live.
+    let default = if arguments.live { "quick" } else { "standard" };
+    let is_live = arguments.live
+        || arguments.scenario.plan(default, None).map_err(bad_input)?.rows.iter().all(RowSpec::is_http);
+    let live_flags = [
+        arguments.servers.first_given(),
+        arguments.metrics.map(|_| "--metrics"),
+        arguments.skip_ahead.then_some("--skip-ahead"),
+    ];
+    if let Some(flag) = live_flags.into_iter().flatten().next().filter(|_| !is_live) {
         return Err(bad_input(anyhow!(
             "{flag} needs --live; without it the model runs and no server is used"
         )));
     }
-    let (engine, default) =
-        if arguments.live { (EngineKind::Live, "quick") } else { (EngineKind::Model, "standard") };
-    let live = arguments.live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
-    let live = live.map(|options| LiveOptions { skip_ahead: arguments.skip_ahead, ..options });
-    let db_kind = live.as_ref().and_then(LiveOptions::db_kind);
-    let planned = arguments
-        .scenario
-        .plan(default, db_kind)
-        .and_then(|planned| planned.gated(&arguments.gate))
-        .map_err(bad_input)?;
+    let engine = if is_live { EngineKind::Live } else { EngineKind::Model };
+    let live = is_live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
+    let live = live.map(|options| LiveOptions {
+        skip_ahead: arguments.skip_ahead,
+        fault_commands: arguments.http.fault_command.clone(),
+        ..options
+    });
+    let planned = arguments.scenario.plan(default, live.as_ref().and_then(LiveOptions::db_kind));
+    let mut planned = planned.and_then(|planned| planned.gated(&arguments.gate)).map_err(bad_input)?;
+    if !is_live && planned.rows.iter().any(RowSpec::is_http) {
+        return Err(bad_input(anyhow!(
+            "`http` is always live, so comparing it with other strategies needs --live"
+        )));
+    }
+    arguments.http.apply(&mut planned.rows, live.as_ref()).map_err(bad_input)?;
+    if let Some(options) = live.as_ref().filter(|_| arguments.http.dry_run) {
+        return http_flags::dry_run(&planned.rows, options);
+    }
     let reference = arguments.gate.reference().map_err(bad_input)?;
     if let Some(reference) = &reference {
         reference
@@ -70,9 +86,11 @@ pub fn run(arguments: &Arguments) -> Ending {
     let folder = arguments.output.claim().map_err(bad_input)?;
     let metrics = arguments.metrics.map(Metrics::serve).transpose()?;
 
-    let progress = Progress::start(planned.rows.len(), arguments.live, metrics)?;
+    let progress = Progress::start(planned.rows.len(), is_live, metrics)?;
     let outcome = match &live {
-        Some(options) => run::run_live(&planned.rows, options, folder.path(), &progress)?,
+        Some(options) => {
+            run::run_live(&planned.rows, options, folder.path(), &progress).map_err(http_flags::blame)?
+        }
         None => run::run_model(&planned.rows, &progress)?,
     };
     let mut run = Run {
@@ -90,13 +108,14 @@ pub fn run(arguments: &Arguments) -> Ending {
     arguments.output.finish(&run, &folder, saved)
 }
 
-/// The command without where its output went, and without URLs, which may hold passwords.
+/// The command without where its output went, and without URLs and commands, which may hold passwords.
 pub fn replay_command() -> String {
     let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
     let mut kept = vec!["simulate".to_string()];
     while let Some(argument) = arguments.next() {
         let flag = argument.split('=').next().unwrap_or_default();
-        if flag == "--out" || (flag.starts_with("--") && flag.ends_with("-url")) {
+        if ["--out", "--fault-command"].contains(&flag) || (flag.starts_with("--") && flag.ends_with("-url"))
+        {
             if flag == argument {
                 arguments.next();
             }

@@ -10,7 +10,8 @@ use super::file_output::FileOutput;
 use super::{Ending, bad_input, note, print};
 use crate::gate::Exit;
 use crate::result::format::{count, milliseconds, number, percent};
-use crate::study::fit::{DateOrder, Request, fit};
+use crate::study::fit::{Request, fit};
+use crate::timestamps::DateOrder;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use clap::Args;
 
 use super::progress::Progress;
-use super::scenario_flags::ScenarioFlags;
+use super::scenario_flags::{Planned, ScenarioFlags};
 use super::{Ending, bad_input, print};
 use crate::gate::Exit;
 use crate::report::Folder;
@@ -32,7 +32,8 @@ pub fn run(arguments: &Arguments) -> Ending {
     if let Some(flag) = arguments.scenario.first_about_load() {
         return Err(bad_input(anyhow!("{flag} does not apply: a hunt makes its own traffic and faults")));
     }
-    let mut designs = arguments.scenario.plan("standard", None).map_err(bad_input)?.rows;
+    let mut designs =
+        arguments.scenario.plan("standard", None).and_then(Planned::without_http).map_err(bad_input)?.rows;
     // Rows that differ only in their faults are one design.
     designs.retain(|design| {
         design.settings.faults.is_empty() || design.swept.iter().all(|swept| swept.key != "faults")

@@ -6,6 +6,7 @@ mod explain;
 mod file_output;
 mod fit;
 mod gate_flags;
+mod http_flags;
 mod hunt;
 mod list;
 mod metrics;

@@ -74,8 +74,8 @@ impl Observer for Progress {
         self.bar.set_position((done.values().map(|(share, _)| share).sum::<f64>() * STEPS) as u64);
     }
 
-    fn warn(&self, message: &str) {
-        self.bar.suspend(|| note(&format!("warning: {message}")));
+    fn tell(&self, message: &str) {
+        self.bar.suspend(|| note(message));
     }
 
     fn wants_snapshots(&self) -> bool {

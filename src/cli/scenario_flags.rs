@@ -1,12 +1,16 @@
 //! The flags that build a scenario.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use toml::Value;
 
 use super::gate_flags::GateFlags;
+use crate::names::normalize;
 use crate::run;
+use crate::scenario::http::HTTP;
 use crate::scenario::{DbKind, Fault, Layer, Layers, RowSpec, Scenario};
+
+const HTTP_DEFAULTS: &str = "load.warmup = '0s'\npayment.near_deadline.share = 0.3";
 
 #[derive(Args)]
 #[command(next_help_heading = "Scenario")]
@@ -47,6 +51,15 @@ pub struct Planned {
 }
 
 impl Planned {
+    /// For a command that needs the model.
+    pub fn without_http(self) -> Result<Self> {
+        ensure!(
+            !self.rows.iter().any(RowSpec::is_http),
+            "this command needs the model, and there is none of your own service"
+        );
+        Ok(self)
+    }
+
     pub fn gated(mut self, gate: &GateFlags) -> Result<Self> {
         self.scenario.thresholds.extend(gate.thresholds(&self.rows[0].settings)?);
         for row in &mut self.rows {
@@ -88,6 +101,18 @@ impl ScenarioFlags {
         layers.0.splice(..0, db_kind.map(|kind| Layer::setting("--db-url", "db.kind", kind.name().into())));
         layers.0.extend(self.settings()?);
         let mut scenario = layers.scenario().map_err(|invalid| layers.blame(invalid))?;
+        if scenario.http.is_some() && scenario.strategies.iter().any(|name| normalize(name) == HTTP) {
+            for (key, flag) in
+                [("load.qps", "--qps"), ("load.duration", "--duration"), ("orders.timeout", "--timeout")]
+            {
+                ensure!(
+                    layers.sets(key),
+                    "`http` sends no load that you have not stated: set {key}, or pass {flag}"
+                );
+            }
+            layers.0.insert(0, Layer::parse("the defaults of `http`", HTTP_DEFAULTS)?);
+            scenario = layers.scenario().map_err(|invalid| layers.blame(invalid))?;
+        }
         let rows = run::plan(&scenario, &self.fault).map_err(|invalid| layers.blame(invalid))?;
         scenario.faults.extend(&self.fault);
         Ok(Planned { name: names.join(" + "), scenario, rows })

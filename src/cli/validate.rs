@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::compare::replay_command;
 use super::progress::Progress;
-use super::scenario_flags::ScenarioFlags;
+use super::scenario_flags::{Planned, ScenarioFlags};
 use super::server_flags::ServerFlags;
 use super::{Ending, bad_input, note, print};
 use crate::gate::{self, Exit};
@@ -39,7 +39,11 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Ending {
     let options =
         LiveOptions { skip_ahead: arguments.skip_ahead, ..arguments.servers.options().map_err(bad_input)? };
-    let planned = arguments.scenario.plan("quick", options.db_kind()).map_err(bad_input)?;
+    let planned = arguments
+        .scenario
+        .plan("quick", options.db_kind())
+        .and_then(Planned::without_http)
+        .map_err(bad_input)?;
     planned.rows.iter().try_for_each(|row| options.admit(&row.settings)).map_err(bad_input)?;
     let folder = Folder::claim(arguments.out.as_deref(), arguments.force).map_err(bad_input)?;
     let progress = Progress::start(planned.rows.len(), true, None)?;

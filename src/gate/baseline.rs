@@ -130,7 +130,9 @@ impl Reference {
         let smallest = match metric {
             // So many milliseconds of the database's time in each second.
             "db.busy" => self.min_change_ms / 1e3,
-            _ if metric.contains("latency_ms.") => self.min_change_ms,
+            _ if metric.contains("latency_ms.") => {
+                self.min_change_ms.max(after.figures.harness_ms.close_error)
+            }
             _ => 0.0,
         };
         tolerated.max(smallest) + noise::of(before, metric, old) + noise::of(after, metric, new)

@@ -119,6 +119,14 @@ fn validity_checks(row: &Row) -> Vec<Check> {
             observed,
         )
     }));
+    checks.extend(row.is_http().then(|| {
+        check(
+            CheckKind::Validity,
+            "every order's last status is read",
+            orders.unread == 0,
+            format!("{} were not", format::count(orders.unread)),
+        )
+    }));
     checks.extend(
         row.partial.then(|| check(CheckKind::Validity, "the row runs to its end", false, "interrupted")),
     );
@@ -132,6 +140,17 @@ fn violation_check(row: &Row, violation: Violation) -> Option<Check> {
         return None;
     }
     let figures = &row.figures;
+    if figures.violations.checked(violation).is_none() {
+        return Some(Check {
+            verdict: Verdict::Skipped,
+            ..check(
+                CheckKind::Violation,
+                format!("{name} == 0"),
+                false,
+                "not checked: it cannot be seen from outside",
+            )
+        });
+    }
     let [measured, aimed, unmeasured] =
         [&figures.violations, &figures.aimed_violations, &figures.unmeasured_violations]
             .map(|counts| counts.get(violation));
@@ -158,10 +177,10 @@ fn load_checks(row: &Row) -> Vec<Check> {
         let cause = if holds || !timings_hold(row) {
             String::new()
         } else {
-            format!("; {} could not hold the load", row.settings.product(row.slowest_server))
+            format!("; {} could not hold the load", row.name_of(row.slowest_server))
         };
         let limited = !cause.is_empty()
-            && row.slowest_server == Server::Rabbitmq
+            && row.slowest_server.server() == Some(Server::Rabbitmq)
             && row.settings.rabbitmq.memory_limit.is_some();
         let observed = format!(
             "{}{cause}{}",
@@ -177,7 +196,7 @@ fn load_checks(row: &Row) -> Vec<Check> {
         let observed = format!("{} failed; the first: {}", format::count(failed.count), failed.first);
         check(
             CheckKind::Load,
-            format!("{} answers every request", row.settings.product(failed.server)),
+            format!("{} answers every request", row.name_of(failed.server)),
             false,
             observed,
         )
@@ -200,8 +219,14 @@ fn threshold_check(row: &Row, metrics: &Metrics, threshold: &Threshold) -> Check
     if met_for_now {
         observed += ", but the overdue backlog was still growing";
     }
+    let error = row.figures.harness_ms.close_error;
+    let too_close = threshold.is_latency_limit()
+        && reading.value().is_some_and(|value| (value - threshold.limit).abs() < error);
+    if too_close {
+        observed += &format!(", which is within the measurement's error of {}", format::milliseconds(error));
+    }
     let found = check(CheckKind::Threshold, threshold.to_string(), holds == Some(true), observed);
-    if holds.is_none() || met_for_now {
+    if holds.is_none() || met_for_now || too_close {
         Check { verdict: Verdict::Inconclusive, ..found }
     } else {
         if_timings_hold(row, found)

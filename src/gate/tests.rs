@@ -83,7 +83,11 @@ fn a_growing_backlog_cannot_meet_a_latency_limit() {
 fn a_server_that_falls_behind_or_errs_fails_the_row() {
     assert_eq!(outcome(&[], |row| row.figures.load.served = Some(0.99)), PASSED);
     assert_eq!(outcome(&[], |row| row.figures.load.served = Some(0.989)), FAILED);
-    let out_of_memory = FailedRequests { server: Server::Redis, count: 1, first: "OOM".into() };
+    let out_of_memory = FailedRequests {
+        server: crate::scenario::Target::Server(Server::Redis),
+        count: 1,
+        first: "OOM".into(),
+    };
     assert_eq!(outcome(&[], |row| row.failed_requests.push(out_of_memory)), FAILED);
 }
 

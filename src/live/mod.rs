@@ -19,18 +19,18 @@ use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 
 pub use endpoint::Endpoint;
-pub use runtime::block_on;
+pub use runtime::{Clock, block_on};
 
 use crate::ports::db::{Counters, Schema, StoredOrder};
 use crate::ports::{self, Engine, Error, Inspector, Network, Result, Role, Saboteur};
-use crate::scenario::{FaultKind, Product, Scenario, Schedule, Server};
+use crate::scenario::{FaultKind, Product, Scenario, Schedule, Server, Target};
 use crate::servers::{PrivateServer, Relay};
 use crate::time::{MS, Micros, SECOND};
 use mysql::Mysql;
 use postgres::Postgres;
 use rabbitmq::Rabbitmq;
 use redis::Redis;
-use runtime::Clock;
+
 use store::Store;
 
 fn unique_name() -> String {
@@ -89,7 +89,7 @@ impl Session {
         let endpoint = |server| endpoints.iter().find(|endpoint| endpoint.server == server).cloned();
         Rc::new(Self {
             relays: RefCell::default(),
-            clock: Rc::new(Clock::new()),
+            clock: Rc::default(),
             db: endpoint(Server::Db).map(|endpoint| -> Box<dyn Store> {
                 match endpoint.product {
                     Product::Mysql => Box::new(Mysql::new(endpoint, &name)),
@@ -115,7 +115,7 @@ impl Session {
             let is_cut = settings
                 .faults
                 .iter()
-                .any(|fault| fault.kind == FaultKind::Cut && fault.can_fail(endpoint.server));
+                .any(|fault| fault.kind == FaultKind::Cut && fault.can_fail(Target::Server(endpoint.server)));
             for &role in Role::ALL.iter().filter(|_| is_cut) {
                 let relayed = endpoint.relayed().await?;
                 self.relays.borrow_mut().insert((role, endpoint.server), relayed);

@@ -22,11 +22,13 @@ pub struct Clock {
     anchor: Cell<(Instant, Micros)>,
 }
 
-impl Clock {
-    pub fn new() -> Self {
+impl Default for Clock {
+    fn default() -> Self {
         Self { anchor: Cell::new((Instant::now(), 0)) }
     }
+}
 
+impl Clock {
     pub fn set(&self, now: Micros) {
         self.anchor.set((Instant::now(), now));
     }

@@ -193,8 +193,8 @@ pub fn not_tested(run: &Run) -> Vec<String> {
             any(&|row| Schedule::of(&row.settings).longest() < 5 * MINUTE),
             "A long timeout. Redis's lag and every timer store's memory grow with the number of orders waiting; live, see --skip-ahead.".into(),
         ),
-        (all(&|row| row.faults.is_empty()), "Any fault but a restart of the closer, on the model; see --scenario survival and `simulate hunt`.".into()),
-(all(&|row| row.settings.payment.via == Via::Direct), "A payment gateway, whose callbacks come late; see --scenario alipay or wechat-pay.".into()),
+        (all(&|row| row.faults.is_empty() && row.is_http()), "Crashes and restarts; see --fault-command.".into()), (all(&|row| row.faults.is_empty() && !row.is_http()), "Any fault but a restart of the closer, on the model; see --scenario survival and `simulate hunt`.".into()),
+(all(&|row| row.settings.payment.via == Via::Direct && !row.is_http()), "A payment gateway, whose callbacks come late; see --scenario alipay or wechat-pay.".into()),
         (
             any(&|row| row.strategy == "scan") && all(&|row| row.settings.orders.history == 0),
             "A table that holds past orders; set orders.history.".into(),

@@ -71,6 +71,17 @@ pub fn lines(run: &Run) -> [String; 3] {
         .iter()
         .filter(|row| !row.settings.thresholds.iter().any(Threshold::is_latency_limit))
         .count();
+    let closer = match run.results.iter().all(Row::is_http) {
+        true => format!(
+            "your service · close times within {}",
+            across(run, |row| format::milliseconds(row.figures.harness_ms.close_error))
+        ),
+        false => format!(
+            "close batch {} · guard {}",
+            across(run, |row| row.settings.close.batch.to_string()),
+            across(run, |row| row.settings.close.guard.to_string())
+        ),
+    };
     let limit = match unlimited {
         0 => "",
         all if all == run.results.len() => " · no latency limit set",
@@ -96,11 +107,7 @@ pub fn lines(run: &Run) -> [String; 3] {
             most(|row| row.figures.load.peak_pending),
             most(|row| row.figures.load.table_rows),
         ),
-        format!(
-            "close batch {} · guard {}{limit}",
-            across(run, |row| row.settings.close.batch.to_string()),
-            across(run, |row| row.settings.close.guard.to_string()),
-        ),
+        format!("{closer}{limit}"),
     ]
 }
 

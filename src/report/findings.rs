@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::gate;
 use crate::names::printable;
-use crate::result::{Change, Check, CheckKind, Compared, Outage, Row, Run, Verdict, format};
+use crate::result::{Change, Check, CheckKind, Compared, Outage, Row, Run, Verdict, Violation, format};
 
 use crate::scenario::Span;
 use crate::time::SECOND;
@@ -30,10 +30,9 @@ pub fn of(run: &Run) -> Vec<Finding> {
     let mut findings: Vec<Finding> =
         missing.map(|label| finding(Verdict::Fail, label, "is in the baseline, and did not run")).collect();
     for row in &run.results {
-        let violations = row
-            .checks
-            .iter()
-            .filter(|check| check.kind == CheckKind::Violation && check.verdict != Verdict::Pass);
+        let violations = row.checks.iter().filter(|check| {
+            check.kind == CheckKind::Violation && !matches!(check.verdict, Verdict::Pass | Verdict::Skipped)
+        });
         let violations =
             violations.map(|check| (check.verdict, format!("{}: {}", check.rule, check.observed)));
         for (verdict, text) in violations.chain(causes(row)).chain(row.faults.iter().map(recovery)) {
@@ -47,6 +46,17 @@ pub fn of(run: &Run) -> Vec<Finding> {
         };
         for check in row.checks.iter().filter(notable) {
             add(check.verdict, &format!("{}: {}", check.rule, check.observed));
+        }
+        let unchecked: Vec<&str> = Violation::ALL
+            .iter()
+            .filter(|&&violation| row.figures.violations.checked(violation).is_none())
+            .map(|violation| violation.name())
+            .collect();
+        if !unchecked.is_empty() {
+            add(
+                Verdict::Skipped,
+                &format!("not checked, as they cannot be seen from outside: {}", unchecked.join(", ")),
+            );
         }
         if !row.steady {
             add(

@@ -45,6 +45,9 @@ impl Story {
         let intent = match plan.pays_at {
             None if plan.repeat => format!("has sent the request of order {} twice", plan.request()),
             None => "never means to pay".into(),
+            Some(_) if plan.aimed && row.is_http() => {
+                "aims to pay just as the service closes the order".into()
+            }
             Some(at) if plan.aimed => {
                 format!("is aimed to pay {} from the deadline", signed(at.saturating_sub(plan.deadline)))
             }
@@ -72,7 +75,7 @@ impl Story {
                 clock(plan.deadline)
             ),
             lines,
-            ending: ending(history.stored) + &omitted,
+            ending: ending(history.stored, row) + &omitted,
         }
     }
 }
@@ -80,6 +83,7 @@ impl Story {
 fn who(actor: Actor) -> String {
     match actor {
         Actor::Shop => "shop".into(),
+        Actor::Buyer => "buyer".into(),
         Actor::Gateway => "gateway".into(),
         Actor::Relay => "relay".into(),
         Actor::Worker(number) => format!("closer {number}"),
@@ -88,6 +92,14 @@ fn who(actor: Actor) -> String {
 
 fn what(step: Step, row: &Row) -> &'static str {
     match step {
+        Step::InsertSent if row.is_http() => "asks for an order",
+        Step::PaySent if row.is_http() => "sends the payment",
+        Step::PayAccepted if row.is_http() => "has taken the payment",
+        Step::Charged if row.is_http() => "has received the payment's notice",
+        Step::Closed if row.is_http() => "closes the order, as near as can be told",
+        Step::SeenUnpaid => "reads it as unpaid",
+        Step::SeenPaid => "reads it as paid",
+        Step::SeenClosed => "reads it as closed",
         Step::InsertSent => "writes the order and takes its stock",
         Step::Inserted => "the order is committed, unpaid",
         Step::ArmSent => "sends the timer",
@@ -135,7 +147,7 @@ fn what(step: Step, row: &Row) -> &'static str {
     }
 }
 
-fn ending(stored: Option<StoredOrder>) -> String {
+fn ending(stored: Option<StoredOrder>, row: &Row) -> String {
     let Some(order) = stored else { return "The store has no such order.".into() };
     let status = match order.status {
         Status::Unpaid => "unpaid",
@@ -143,6 +155,9 @@ fn ending(stored: Option<StoredOrder>) -> String {
         Status::Closed if order.was_paid => "closed, with a payment recorded",
         Status::Closed => "closed",
     };
+    if row.is_http() {
+        return format!("The service ends with it {status}.");
+    }
     format!(
         "The store ends with it {status}. Stock returns: {}, coupon returns: {}, notices: {}.",
         order.stock_returns, order.coupon_returns, order.notices

@@ -24,7 +24,7 @@ pub use violations::{Violation, Violations, Witness};
 
 use crate::names::named_enum;
 pub use crate::ports::EngineKind;
-use crate::scenario::{Fault, RowSpec, Scenario, Server, Swept};
+use crate::scenario::{Fault, RowSpec, Scenario, Server, Swept, Target};
 
 pub const FORMAT: u32 = 1;
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -78,7 +78,7 @@ pub struct Row {
     #[serde(flatten)]
     pub figures: Figures,
     /// The server that checkout waited on most.
-    pub slowest_server: Server,
+    pub slowest_server: Target,
     pub failed_requests: Vec<FailedRequests>,
     pub faults: Vec<Outage>,
     pub checks: Vec<Check>,
@@ -110,7 +110,7 @@ impl Row {
             skipped_ahead_to_s: None,
             beyond_profile: Vec::new(),
             figures: Figures::blank(&spec.settings),
-            slowest_server: Server::Db,
+            slowest_server: Target::Server(Server::Db),
             failed_requests: Vec::new(),
             faults: Vec::new(),
             checks: Vec::new(),
@@ -119,6 +119,14 @@ impl Row {
             latency_us: Distribution::default(),
             timeline: Timeline::default(),
         }
+    }
+
+    pub fn is_http(&self) -> bool {
+        self.strategy == crate::scenario::http::HTTP
+    }
+
+    pub fn name_of(&self, target: Target) -> String {
+        target.server().map_or("the service".into(), |server| self.settings.product(server).to_string())
     }
 
     pub fn skipped(spec: &RowSpec, engine: EngineKind, reason: impl Into<String>) -> Self {
@@ -201,6 +209,8 @@ figures! {
         /// Charged, with a callback retry still to come when the run ended.
         awaiting_callback: u64,
         set_aside: u64,
+        /// Of a service of the user's, those whose last status could not be read.
+        unread: u64,
     }
 
     Causes { overwritten: u64, late_callback: u64, lost_callback: u64, early_close: u64 }
@@ -227,7 +237,9 @@ figures! {
         cpu: Option<f64>,
     }
 
-    HarnessError { dispatch_p99: f64, clock_error: f64 }
+    HarnessError { dispatch_p99: f64, clock_error: f64,
+        /// How far out a close time seen from outside may be, at p99.
+        close_error: f64 }
 
     Cost { orders: u64, wall_s: f64, cpu_s: f64 }
 }
@@ -250,7 +262,7 @@ pub struct Outage {
 /// Requests that failed with no fault to explain it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedRequests {
-    pub server: Server,
+    pub server: Target,
     pub count: u64,
     pub first: String,
 }

@@ -26,27 +26,35 @@ impl Violation {
     }
 }
 
-/// Orders counted by violation. One order can have several.
+/// Orders counted by violation. One order can have several. `None` is one that could not be checked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Violations(BTreeMap<Violation, u64>);
+pub struct Violations(BTreeMap<Violation, Option<u64>>);
 
 impl Default for Violations {
     fn default() -> Self {
-        Self(Violation::ALL.iter().map(|&violation| (violation, 0)).collect())
+        Self(Violation::ALL.iter().map(|&violation| (violation, Some(0))).collect())
     }
 }
 
 impl Violations {
     pub fn get(&self, violation: Violation) -> u64 {
-        self.0.get(&violation).copied().unwrap_or(0)
+        self.checked(violation).unwrap_or(0)
+    }
+
+    pub fn checked(&self, violation: Violation) -> Option<u64> {
+        self.0.get(&violation).copied().flatten()
+    }
+
+    pub fn set(&mut self, violation: Violation, count: Option<u64>) {
+        self.0.insert(violation, count);
     }
 
     pub fn add(&mut self, violation: Violation) {
-        *self.0.entry(violation).or_default() += 1;
+        self.set(violation, Some(self.get(violation) + 1));
     }
 
     pub fn total(&self) -> u64 {
-        self.0.values().sum()
+        self.0.values().flatten().sum()
     }
 }
 

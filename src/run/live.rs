@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use nix::time::ClockId;
 
 use super::drive::drive;
+use super::http::{self, FaultCommand};
 use super::journal::Journal;
 use super::plan::{objection, schema_of, servers_of, store_of};
 use super::preload::TooSlow;
@@ -30,6 +31,7 @@ pub struct LiveOptions {
     pub urls: BTreeMap<Server, Endpoint>,
     pub rabbitmq_plugin: Option<PathBuf>,
     pub skip_ahead: bool,
+    pub fault_commands: Vec<FaultCommand>,
 }
 
 /// Journals are written in `folder`.
@@ -66,7 +68,9 @@ pub fn run_live(
                 let (mut row, journal) =
                     run_row_in_time(spec, options, folder, observer, &mut outcome.servers)
                         .with_context(|| format!("cannot run `{}`", spec.label))?;
-                add_restart_loss(spec, &mut row)?;
+                if !spec.is_http() {
+                    add_restart_loss(spec, &mut row)?;
+                }
                 let number = outcome.rows.len() + 1;
                 match journal.finish(&mut row) {
                     Ok(file) => {
@@ -153,6 +157,9 @@ impl LiveOptions {
 
     /// What is missing for this row, with the remedy. A server that was named must answer.
     async fn obstacle(&self, spec: &RowSpec) -> Result<Option<String>> {
+        if spec.is_http() {
+            return Ok(None);
+        }
         let needs_plugin = store_of(spec) == TimerStore::RabbitmqPlugin;
         if let Some(reason) = objection(spec) {
             return Ok(Some(reason));
@@ -205,7 +212,11 @@ fn run_row_in_time(
     let (mut skip, mut tries_left) = (Skip::plan(spec).ok().filter(|_| options.skip_ahead), 2);
     loop {
         let journal = Rc::new(Journal::new_in(folder));
-        let error = match live::block_on(run_row(spec, options, skip, observer, journal.clone(), versions)) {
+        let outcome = match spec.is_http() {
+            true => live::block_on(http::run_row(spec, options, observer, journal.clone())),
+            false => live::block_on(run_row(spec, options, skip, observer, journal.clone(), versions)),
+        };
+        let error = match outcome {
             Ok(row) => return Ok((row, journal)),
             Err(error) if error.is::<Interrupted>() => {
                 return Ok((Row::skipped(spec, EngineKind::Live, error.to_string()), journal));

@@ -3,6 +3,7 @@
 mod buyers;
 mod deployment;
 mod drive;
+pub mod http;
 mod journal;
 mod live;
 mod model;
@@ -35,7 +36,11 @@ use crate::time::Micros;
 pub trait Observer: Sync {
     fn progress(&self, _label: &str, _phase: Phase) {}
 
-    fn warn(&self, _message: &str) {}
+    fn tell(&self, _message: &str) {}
+
+    fn warn(&self, message: &str) {
+        self.tell(&format!("warning: {message}"));
+    }
 
     fn wants_snapshots(&self) -> bool {
         false

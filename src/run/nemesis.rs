@@ -146,7 +146,9 @@ impl Nemesis {
                 FaultKind::Crash if holds => saboteur.crash(server)?,
                 FaultKind::Crash => saboteur.restart(server).await?,
                 FaultKind::Pause => saboteur.set_paused(server, holds)?,
-                FaultKind::Cut => Role::ALL.iter().for_each(|&role| saboteur.set_cut(role, server, holds)),
+                FaultKind::Cut | FaultKind::Command => {
+                    Role::ALL.iter().for_each(|&role| saboteur.set_cut(role, server, holds))
+                }
             },
             Target::Process(role) => {
                 for role in deployment.with(role) {
@@ -154,7 +156,7 @@ impl Nemesis {
                         FaultKind::Crash if holds => deployment.kill(role),
                         FaultKind::Crash => deployment.restart(role),
                         FaultKind::Pause => deployment.set_paused(role, holds),
-                        FaultKind::Cut => {
+                        FaultKind::Cut | FaultKind::Command => {
                             self.servers.iter().for_each(|&server| saboteur.set_cut(role, server, holds))
                         }
                     }

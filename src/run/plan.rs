@@ -1,14 +1,30 @@
 //! A scenario's rows, and what each needs in order to run.
 
-use crate::gate;
 use crate::model::profile::Profile;
 use crate::ports::db::Schema;
-use crate::scenario::{Fault, Handoff, Invalid, RowSpec, Scenario, Server};
+use crate::scenario::http::HTTP;
+use crate::scenario::{Fault, FaultKind, Handoff, Invalid, RowSpec, Scenario, Server};
 use crate::strategy::{self, TimerStore};
+use crate::{gate, http};
 
 /// The rows, with every name in them checked and only the faults that can touch them.
 pub fn plan(scenario: &Scenario, added: &[Fault]) -> Result<Vec<RowSpec>, Invalid> {
-    let mut rows = scenario.rows(&strategy::names())?;
+    let mut rows = scenario.rows(&[strategy::names(), vec![HTTP]].concat())?;
+    if scenario.http.is_some() && scenario.strategies == ["all"] {
+        return Err(Invalid::new("http", "is not used unless `http` is named: add strategies = [\"http\"]"));
+    }
+    for row in &rows {
+        let mut faults = row.settings.faults.iter().chain(added);
+        if faults.any(|fault| row.is_http() || fault.kind == FaultKind::Command) {
+            return Err(Invalid::new(
+                "faults",
+                "your own service gets faults only from --fault-command, and only it does",
+            ));
+        }
+        if row.is_http() {
+            http::check(&row.settings)?;
+        }
+    }
     let of_variants = scenario
         .variant
         .iter()
@@ -63,7 +79,7 @@ pub fn plan(scenario: &Scenario, added: &[Fault]) -> Result<Vec<RowSpec>, Invali
 
 /// Why the row's server cannot keep its timers, on either engine.
 pub fn objection(spec: &RowSpec) -> Option<String> {
-    (strategy::definition(spec.strategy).objection)(&spec.settings)
+    (!spec.is_http()).then(|| (strategy::definition(spec.strategy).objection)(&spec.settings))?
 }
 
 fn applies(fault: &Fault, spec: &RowSpec) -> bool {

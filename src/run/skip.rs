@@ -28,6 +28,9 @@ pub struct Skip {
 impl Skip {
     /// Or why the row must run in real time.
     pub fn plan(spec: &RowSpec) -> Result<Self, &'static str> {
+        if spec.is_http() {
+            return Err("your service arms its own timers");
+        }
         let (settings, schedule, store) = (&spec.settings, Schedule::of(&spec.settings), store_of(spec));
         let dlx = &settings.dlx;
         let blocks = dlx.ttl == TtlMode::Message && schedule.timeouts.len() > 1;

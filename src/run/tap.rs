@@ -77,7 +77,8 @@ impl Tap for Tracer {
                 history.events.remove(LONGEST_HISTORY / 2);
                 history.omitted += 1;
             }
-            history.events.push(event);
+            // A close that is seen from outside is told after it happened.
+            history.events.insert(history.events.partition_point(|other| other.at <= event.at), event);
         }
     }
 

@@ -50,7 +50,7 @@ impl Scenario {
     }
 
     /// With only the keys that decide what buyers do.
-    fn traffic(&self) -> Self {
+    pub fn traffic(&self) -> Self {
         let mut traffic = Self { seed: self.seed, load: self.load.clone(), ..Self::default() };
         traffic.orders.timeout = self.orders.timeout.clone();
         traffic.orders.repeat_share = self.orders.repeat_share;

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::units::{Offset, Span, as_text};
 use super::{Schedule, Server};
 use crate::names::{self, named_enum};
-use crate::time::Micros;
+use crate::time::{MS, Micros};
 
 named_enum! {
-    FaultKind as "fault" { Crash = "crash", Pause = "pause", Cut = "cut" }
+    /// `Command` is the record of a `--fault-command`, without its text.
+    FaultKind as "fault" { Crash = "crash", Pause = "pause", Cut = "cut", Command = "command" }
 }
 
 named_enum! {
@@ -19,7 +20,8 @@ named_enum! {
     Role as "role" { Shop = "shop", Closer = "closer" }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Target {
     Process(Role),
     Server(Server),
@@ -63,9 +65,13 @@ impl Fault {
         self.at.0 + if self.from_due { schedule.closing().start } else { 0 }
     }
 
-    /// Whether a request to this server may fail because of it.
-    pub fn can_fail(&self, server: Server) -> bool {
-        self.target.server().map_or(self.kind == FaultKind::Cut, |own| own == server)
+    pub fn command(from_due: bool, at: Offset) -> Self {
+        Self { kind: FaultKind::Command, target: Target::Process(Role::Shop), from_due, at, length: Span(MS) }
+    }
+
+    /// Whether a request to this target may fail because of it.
+    pub fn can_fail(&self, target: Target) -> bool {
+        self.target == target || (self.target.server().is_none() && self.kind == FaultKind::Cut)
     }
 }
 
@@ -76,9 +82,12 @@ impl FromStr for Fault {
         let lower = text.to_lowercase();
         let words: Vec<&str> = lower.split_whitespace().collect();
         let form = || format!("`{text}` is not a fault such as \"crash closer at 35m for 30s\"");
+        if let ["command", "at", at @ ..] = words.as_slice() {
+            return parse_start(&at.concat()).map(|(from_due, at)| Self::command(from_due, at));
+        }
         let [kind, target, "at", times @ ..] = words.as_slice() else { return Err(form()) };
         let split = times.iter().position(|&word| word == "for").ok_or_else(form)?;
-        let (at, length) = (times[..split].concat(), times[split + 1..].concat());
+        let ((from_due, at), length) = (parse_start(&times[..split].concat())?, times[split + 1..].concat());
 
         let targets = Target::with(Server::ALL);
         let known: Vec<&str> = targets.iter().map(|target| target.name()).collect();
@@ -86,11 +95,19 @@ impl FromStr for Fault {
         Ok(Self {
             kind: kind.parse()?,
             target: found.ok_or_else(|| names::unknown("fault target", target, &known))?,
-            from_due: at.starts_with("due"),
-            at: if at == "due" { Offset(0) } else { at.trim_start_matches("due").parse()? },
+            from_due,
+            at,
             length: length.parse()?,
         })
     }
+}
+
+/// Whether it counts from `due`, and how far.
+fn parse_start(text: &str) -> Result<(bool, Offset), String> {
+    Ok((
+        text.starts_with("due"),
+        if text == "due" { Offset(0) } else { text.trim_start_matches("due").parse()? },
+    ))
 }
 
 impl fmt::Display for Fault {
@@ -101,7 +118,10 @@ impl fmt::Display for Fault {
             (true, ..0) => format!("due{}", self.at),
             (true, _) => format!("due+{}", self.at),
         };
-        write!(formatter, "{} {} at {at} for {}", self.kind, self.target.name(), self.length)
+        match self.kind {
+            FaultKind::Command => write!(formatter, "command at {at}"),
+            _ => write!(formatter, "{} {} at {at} for {}", self.kind, self.target.name(), self.length),
+        }
     }
 }
 

@@ -126,6 +126,11 @@ impl Layers {
         Ok(scenario)
     }
 
+    pub fn sets(&self, key: &str) -> bool {
+        let is_set = |(set, _): &(String, &Value)| set.trim_start_matches("sweep.") == key;
+        self.0.iter().any(|layer| flattened(&layer.table).iter().any(is_set))
+    }
+
     /// The error with the file and line, or the flag, that set its key.
     pub fn blame(&self, invalid: Invalid) -> anyhow::Error {
         let path: Vec<&str> = invalid.key.split('.').collect();
@@ -148,7 +153,7 @@ pub(super) fn nested(key: &str, value: Value) -> Table {
 }
 
 /// Each value that is not a table, by its dotted key.
-pub(super) fn flattened(table: &Table) -> Vec<(String, &Value)> {
+pub fn flattened(table: &Table) -> Vec<(String, &Value)> {
     let entries = table.iter().flat_map(|(key, value)| match value.as_table() {
         Some(inner) => {
             flattened(inner).into_iter().map(|(rest, value)| (format!("{key}.{rest}"), value)).collect()

@@ -4,6 +4,7 @@ pub mod builtin;
 mod design;
 mod difference;
 mod fault;
+pub mod http;
 mod layers;
 mod limits;
 mod rows;
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use design::*;
 pub use fault::{Fault, FaultKind, Role, Target};
-pub use layers::{Invalid, Layer, Layers};
+pub use layers::{Invalid, Layer, Layers, flattened};
 pub use limits::MOST_TIMEOUTS;
 pub use rows::{RowSpec, Variant};
 pub use schedule::Schedule;
@@ -74,6 +75,8 @@ section! {
         dlx: Dlx = Dlx::default(),
         rocketmq: Rocketmq = Rocketmq::default(),
         model: Model = Model::default(),
+        #[serde(skip_serializing_if = "Option::is_none")]
+        http: Option<http::Http> = None,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         variant: Vec<Variant> = Vec::new(),
         #[serde(skip_serializing_if = "toml::Table::is_empty")]

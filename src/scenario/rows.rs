@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use toml::Table;
 
+use super::http::HTTP;
 use super::layers::overlay;
 use super::{Invalid, Scenario, Swept, Threshold};
 use crate::names;
@@ -32,6 +33,13 @@ pub struct RowSpec {
     pub named: bool,
     pub swept: Vec<Swept>,
     pub settings: Scenario,
+}
+
+impl RowSpec {
+    /// Whether it drives the user's own service.
+    pub fn is_http(&self) -> bool {
+        self.strategy == HTTP
+    }
 }
 
 impl Scenario {
@@ -77,7 +85,7 @@ impl Scenario {
             let named = names::normalize(name) != "all";
             let strategies = match named {
                 true => vec![resolve(&format!("strategies.{index}"), name, known)?],
-                false => known.to_vec(),
+                false => known.iter().copied().filter(|&strategy| strategy != HTTP).collect(),
             };
             for strategy in strategies {
                 match chosen.iter_mut().find(|(other, _)| *other == strategy) {

@@ -52,7 +52,9 @@ impl Trial {
                 [(false, spread), (true, spread), (true, spread), (false, spread + schedule.longest())]
                     [random.random_range(0..4)];
             Fault {
-                kind: *FaultKind::ALL.choose(random).expect("there are some"),
+                kind: *[FaultKind::Crash, FaultKind::Pause, FaultKind::Cut]
+                    .choose(random)
+                    .expect("there are some"),
                 target: *targets.choose(random).expect("there are some"),
                 from_due,
                 at: Offset(random.random_range(0..within) / MS * MS),

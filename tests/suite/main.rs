@@ -9,9 +9,13 @@ mod claims;
 mod command;
 mod conformance;
 mod faults;
+mod fidelity;
+mod fit;
+mod http;
 mod hunt;
 mod live;
 mod model;
+mod other_shop;
 mod reports;
 mod tls;
 
@@ -82,6 +86,9 @@ fn main() {
         brokers::all(),
         claims::all(),
         tls::all(),
+        fidelity::all(),
+        fit::all(),
+        http::all(),
         faults::all(),
         hunt::all(),
         conformance::all(),

@@ -41,7 +41,10 @@ pub fn draw(run: &Run, title: &str) -> Result<String> {
                 let beyond = if figures.unmeasured_violations.get(violation) > 0 { "*" } else { "" };
                 let colour = if count > 0 { &INK } else { &FAINT };
                 area.draw_text(
-                    &format!("{}{beyond}", format::count(count)),
+                    &figures
+                        .violations
+                        .checked(violation)
+                        .map_or("not checked".into(), |_| format!("{}{beyond}", format::count(count))),
                     &text(11.0, colour, HPos::Left),
                     (left, top + 11),
                 )?;

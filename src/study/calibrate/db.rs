@@ -32,16 +32,22 @@ pub async fn measure(bench: &Bench, profile: &mut DbProfile) -> Result<()> {
             .await
             .map(|counters| counters.busy_s.map(|busy| 1e6 * busy / f64::from(CALLS)))
     };
+    let executing =
+        |before: Option<f64>, after: Option<f64>| after.zip(before).map(|(after, before)| after - before);
     let before = busy_us().await?;
     let read_one = bench.sample(0, 1, async |ids| closer.read(ids).await.map(drop)).await?;
-    let executing = busy_us().await?.zip(before).map(|(after, before)| after - before);
+    let reading = executing(before, busy_us().await?);
     let read_many = bench.sample(0, MANY, async |ids| closer.read(ids).await.map(drop)).await?;
-    let updates = bench.pair(0, async |ids| closer.close(ids, unpaid, false).await.map(drop)).await?;
+    let mut update = async |ids: &[OrderId]| closer.close(ids, unpaid, false).await.map(drop);
+    let before = busy_us().await?;
+    let update_one = bench.sample(0, 1, &mut update).await?;
+    let updating = executing(before, busy_us().await?);
+    let updates = [update_one, bench.sample(CALLS, MANY, &mut update).await?];
     let closes = bench.pair(SPAN, async |ids| closer.close(ids, unpaid, true).await.map(drop)).await?;
 
     let (statement, lookup) = line(read_one.server, read_many.server);
     profile.lookup_row_us = lookup;
-    profile.execute_us = executing.map_or(statement / 2.0, |executing| (executing - lookup).max(1.0));
+    profile.execute_us = reading.map_or(statement / 2.0, |executing| (executing - lookup).max(1.0));
     profile.overhead_us = (statement - profile.execute_us).max(1.0);
     profile.client_us = read_one.client.max(0.01);
     profile.round_trip_us = (read_one.median - read_one.total()).max(10.0) as i64;
@@ -51,8 +57,10 @@ pub async fn measure(bench: &Bench, profile: &mut DbProfile) -> Result<()> {
         if bench.endpoint.product == Product::Mysql { (3.0, 2.0) } else { (0.0, 1.0) };
     let (update, update_row) = line(updates[0].server, updates[1].server);
     let writing = (update - statement - more_statements * profile.execute_us).max(3.0);
-    // The counters do not split it; a third is about what PostgreSQL shows as execution.
-    (profile.write_us, profile.commit_us) = (writing / 3.0, writing * 2.0 / 3.0);
+    let beyond_a_read =
+        updating.map(|updating| updating - (1.0 + more_statements) * profile.execute_us - update_row);
+    profile.write_us = beyond_a_read.unwrap_or(writing / 3.0).clamp(1.0, writing - 1.0);
+    profile.commit_us = writing - profile.write_us;
     profile.update_row_us = (update_row - lookups * lookup).max(0.1);
     profile.ledger_row_us = ((line(closes[0].server, closes[1].server).1 - update_row) / 2.0).max(0.1);
     // The client's part in an order's later life is charged to its insert.

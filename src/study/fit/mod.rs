@@ -2,7 +2,6 @@
 
 mod columns;
 mod tally;
-mod times;
 
 use std::io::{BufRead, BufReader, Read};
 
@@ -10,11 +9,10 @@ use anyhow::{Result, bail, ensure};
 use csv::ByteRecord;
 
 pub use tally::Fit;
-pub use times::DateOrder;
 
 use crate::names::printable;
+use crate::timestamps::{self, Cell, DateOrder};
 use tally::Tally;
-use times::Cell;
 
 /// The header must be within this much of the start, and no row may be longer.
 const LONGEST_ROW: u64 = 1 << 20;
@@ -54,7 +52,7 @@ pub fn fit(file: impl Read, request: &Request<'_>) -> Result<Fit> {
             "the row on line {line} is over a megabyte long: is a quote left open?"
         );
         reader.get_mut().set_limit(2 * LONGEST_ROW);
-        let cell = |index: usize| record.get(index).map_or(Cell::Empty, times::read);
+        let cell = |index: usize| record.get(index).map_or(Cell::Empty, timestamps::read);
         let (created, paid) = (cell(columns.created), cell(columns.paid));
         let is_first = width.is_none();
         let width = *width.get_or_insert(record.len());
@@ -124,7 +122,7 @@ fn first_line(record: &ByteRecord, reader: &csv::Reader<impl Read>) -> u64 {
 fn swallowed_rows(record: &ByteRecord, separator: u8) -> bool {
     let is_row = |line: &[u8]| {
         line.split(|&byte| byte == separator)
-            .any(|cell| matches!(times::read(cell), Cell::Time([Some(_), _])))
+            .any(|cell| matches!(timestamps::read(cell), Cell::Time([Some(_), _])))
     };
     record.as_slice().contains(&b'\n')
         && record.iter().any(|cell| cell.split(|&byte| byte == b'\n').skip(1).any(is_row))

@@ -1,4 +1,4 @@
-//! The instants in an order export, in whatever form it has them.
+//! Instants in whatever form an export or a service writes them.
 
 use jiff::civil::DateTime;
 
