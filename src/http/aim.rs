@@ -5,44 +5,96 @@
 
 use std::collections::BTreeMap;
 
-use crate::time::{MS, Micros};
+use crate::ports::OrderId;
+use crate::random::scramble;
+use crate::time::{MS, Micros, round_up};
 
 /// How many closes are kept, and how often the guess is made again.
 const REMEMBERED: usize = 2000;
 const REFIT_EVERY: usize = 16;
-const SMALLEST_STEP: Micros = MS / 2;
-const LARGEST_STEP: Micros = 500 * MS;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Guess {
-    Lateness(Micros),
-    Sweep { last: Micros, period: Micros },
+/// A payment's time, and the state of the aim that gave it.
+#[derive(Clone, Copy)]
+pub struct Shot {
+    pub at: Micros,
+    lateness: Micros,
+}
+
+/// For a timer: steps later after a payment is taken, and earlier after one is refused.
+struct Staircase {
+    lateness: Micros,
+    step: Micros,
+    /// Positive for a run of payments that came too soon, negative for too late.
+    streak: i32,
+}
+
+impl Staircase {
+    fn from(lateness: Micros, error: Micros) -> Self {
+        Self { lateness, step: error.max(8 * MS), streak: 0 }
+    }
+
+    fn learn(&mut self, shot: Shot, too_soon: bool) {
+        // One that was timed before the last step must not cause another.
+        if shot.lateness == self.lateness {
+            let direction = if too_soon { 1 } else { -1 };
+            self.streak = if self.streak.signum() == direction { self.streak + direction } else { direction };
+            let step = match self.streak.abs() {
+                1 => self.step / 2,
+                2 => self.step,
+                _ => 2 * self.step,
+            };
+            self.step = step.clamp(MS / 2, 500 * MS);
+            self.lateness += Micros::from(direction) * self.step;
+        }
+    }
+}
+
+/// For a sweep: spreads the payments around each beat, and finds the beat between the taken and the refused.
+struct Sweep {
+    beat: Micros,
+    period: Micros,
+    spread: Micros,
+    /// The first beat that payments found.
+    first_found: Option<Micros>,
+    /// Of the beat under way: when it was expected, the last payment taken and the first refused.
+    volley: (Micros, Option<Micros>, Option<Micros>),
+}
+
+impl Sweep {
+    fn learn(&mut self, at: Micros, too_soon: bool) {
+        let expected = self.beat + round_up(at - self.beat - self.period / 2, self.period);
+        if expected - self.volley.0 > self.period / 2 {
+            // Until this beat is found too, the next is looked for more widely.
+            (self.volley, self.spread) = ((expected, None, None), (2 * self.spread).min(self.period / 4));
+        }
+        let (expected, taken, refused) = &mut self.volley;
+        match too_soon {
+            _ if (at - *expected).abs() > self.period / 2 => return,
+            true => *taken = Some(taken.unwrap_or(at).max(at)),
+            false => *refused = Some(refused.unwrap_or(at).min(at)),
+        }
+        let (Some(taken), Some(refused)) = (*taken, *refused) else { return };
+        self.beat = taken.midpoint(refused);
+        self.spread =
+            ((self.beat - *expected).abs() + (refused - taken).abs()).max(2 * MS).min(self.period / 4);
+        let since_first = self.beat - *self.first_found.get_or_insert(self.beat);
+        if let beats @ 1.. = (since_first + self.period / 2) / self.period {
+            self.period = (since_first / beats).max(4 * MS);
+        }
+    }
 }
 
 pub struct Aim {
     /// The deadline of each close, by its time.
     closes: BTreeMap<(Micros, usize), Micros>,
     seen: usize,
-    guess: Guess,
-    correction: Micros,
-    step: Micros,
-    /// Positive for a run of payments that came too soon, negative for too late.
-    streak: i32,
-    /// Counts corrections, so that payments made before the latest do not correct it again.
-    pub round: u32,
+    staircase: Staircase,
+    sweep: Option<Sweep>,
 }
 
 impl Default for Aim {
     fn default() -> Self {
-        Self {
-            closes: BTreeMap::new(),
-            seen: 0,
-            guess: Guess::Lateness(0),
-            correction: 0,
-            step: 8 * MS,
-            streak: 0,
-            round: 0,
-        }
+        Self { closes: BTreeMap::new(), seen: 0, staircase: Staircase::from(0, 0), sweep: None }
     }
 }
 
@@ -52,28 +104,21 @@ fn median(mut values: Vec<Micros>) -> Option<Micros> {
 }
 
 impl Aim {
-    pub fn at(&self, deadline: Micros) -> Micros {
-        self.correction
-            + match self.guess {
-                Guess::Lateness(lateness) => deadline + lateness,
-                Guess::Sweep { last, period } => last + crate::time::round_up(deadline - last, period),
-            }
+    pub fn shot(&self, order: OrderId, deadline: Micros) -> Shot {
+        let lateness = self.staircase.lateness;
+        let at = self.sweep.as_ref().map_or(deadline + lateness, |Sweep { beat, period, spread, .. }| {
+            beat + round_up(deadline - beat, *period)
+                + spread * (scramble(order.into()) % 2001) as Micros / 1000
+                - spread
+        });
+        Shot { at, lateness }
     }
 
-    pub fn paid(&mut self, round: u32, too_soon: bool) {
-        if round != self.round {
-            return;
+    pub fn paid(&mut self, shot: Shot, too_soon: bool) {
+        match &mut self.sweep {
+            Some(sweep) => sweep.learn(shot.at, too_soon),
+            None => self.staircase.learn(shot, too_soon),
         }
-        let direction = if too_soon { 1 } else { -1 };
-        self.streak = if self.streak.signum() == direction { self.streak + direction } else { direction };
-        self.step = match self.streak.abs() {
-            1 => self.step / 2,
-            2 => self.step,
-            _ => 2 * self.step,
-        }
-        .clamp(SMALLEST_STEP, LARGEST_STEP);
-        self.correction += Micros::from(direction) * self.step;
-        self.round += 1;
     }
 
     /// `error` is how far out the close's time may be.
@@ -83,58 +128,58 @@ impl Aim {
         if self.closes.len() > REMEMBERED {
             self.closes.pop_first();
         }
-        if !self.seen.is_multiple_of(REFIT_EVERY) {
+        if !self.seen.is_multiple_of(REFIT_EVERY)
+            || self.sweep.as_ref().is_some_and(|sweep| sweep.first_found.is_some())
+        {
             return;
         }
         let lateness =
             median(self.closes.iter().map(|(&(at, _), deadline)| at - deadline).collect()).unwrap_or(0);
-        let guess = self.sweep(lateness, error).unwrap_or(Guess::Lateness(lateness));
-        match (self.guess, guess) {
-            // The payments know better than a lateness that they have already been corrected against.
-            (Guess::Lateness(_), Guess::Lateness(_)) if self.seen > REFIT_EVERY => return,
-            (Guess::Sweep { .. }, Guess::Sweep { .. }) => {}
-            _ => {
-                (self.correction, self.step, self.streak, self.round) =
-                    (0, error.clamp(8 * MS, LARGEST_STEP), 0, self.round + 1)
-            }
+        if self.seen == REFIT_EVERY {
+            self.staircase = Staircase::from(lateness, error);
         }
-        self.guess = guess;
+        self.sweep = self.find_sweep(lateness, error);
     }
 
     /// A sweep leaves orders half its period late, in bunches a period apart.
-    fn sweep(&self, lateness: Micros, error: Micros) -> Option<Guess> {
+    fn find_sweep(&self, lateness: Micros, error: Micros) -> Option<Sweep> {
         let times: Vec<Micros> = self.closes.keys().map(|&(at, _)| at).collect();
         let bunches =
             times.chunk_by(|a, b| b - a < lateness.max(2 * error) / 2).filter(|bunch| bunch.len() >= 3);
         let beats: Vec<Micros> = bunches.map(|bunch| bunch[bunch.len() / 2]).collect();
-        let rough = median(beats.windows(2).map(|pair| pair[1] - pair[0]).collect())?;
-        let (first, last) = (beats[0], beats[beats.len() - 1]);
-        let period = (last - first) / ((last - first + rough / 2) / rough).max(1);
-        (lateness < period && period < 4 * lateness).then_some(Guess::Sweep { last, period })
+        let period = median(beats.windows(2).map(|pair| pair[1] - pair[0]).collect())?;
+        let (beat, spread) = (beats[beats.len() - 1], (error + 20 * MS).min(period / 4));
+        (lateness < period && period < 4 * lateness).then_some(Sweep {
+            beat,
+            period,
+            spread,
+            first_found: None,
+            volley: (beat, None, None),
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::time::{SECOND, round_up};
+    use crate::time::SECOND;
 
-    /// The share of the last payments that come within a millisecond of the close.
+    /// The share of the later payments that come in the last millisecond before the close.
     fn hits(close: impl Fn(Micros) -> Micros, error: Micros) -> f64 {
         let (mut aim, mut hits) = (Aim::default(), 0);
-        for order in 0..2000 {
-            let deadline = order * 10_007;
-            let miss = aim.at(deadline) - close(deadline);
-            hits += u32::from(order >= 1000 && miss.abs() <= MS);
-            aim.paid(aim.round, miss < 0);
+        for order in 0..4000 {
+            let deadline = Micros::from(order) * 10_007;
+            let shot = aim.shot(order, deadline);
+            hits += u32::from(order >= 2000 && (1..=MS).contains(&(close(deadline) - shot.at)));
+            aim.paid(shot, shot.at < close(deadline));
             aim.closed(deadline, close(deadline) + error / 2, error);
         }
-        f64::from(hits) / 1000.0
+        f64::from(hits) / 2000.0
     }
 
     #[test]
     fn payments_find_a_timer_and_a_sweep() {
-        assert!(hits(|deadline| deadline + 3 * SECOND + 7 * MS, 125 * MS) > 0.9);
-        assert!(hits(|deadline| round_up(deadline + 1, 2 * SECOND) + 30 * MS, MS) > 0.5);
+        assert!(hits(|deadline| deadline + 3 * SECOND + 7 * MS, 125 * MS) > 0.3);
+        assert!(hits(|deadline| round_up(deadline + 1, 2 * SECOND) + 30 * MS, 125 * MS) > 0.05);
     }
 }

@@ -9,7 +9,7 @@ mod service;
 mod sql;
 mod template;
 
-pub use aim::Aim;
+pub use aim::{Aim, Shot};
 pub use check::check;
 pub use client::Failure;
 pub use service::{Seen, Service};

@@ -116,7 +116,7 @@ fn unusable_rows_are_shown_by_line() {
             ([104, 105, 106, 107].map(Value::from).into(), 100.into())
         );
     }
-    fit(clean().replacen("\n90,", "\n90,\"", 1), "").exits(0).says("line 92");
+    fit(clean().replacen("\n90,", "\n90,\"", 1), "").exits(2).says("line 92");
 }
 
 fn what_is_ambiguous_is_refused() {

@@ -159,7 +159,7 @@ fn the_example_shop_is_judged_by_its_guard() {
     workspace.write("shop.toml", include_str!("../../examples/shop/scenario.toml"));
     let arguments = |more: &str| {
         format!(
-            "--json --scenario shop.toml --timeout 1s --duration 6s --set http.url=http://{address} {more}"
+            "--json --scenario shop.toml --timeout 1s --set thresholds=[] --set load.duration=6s --set http.url=http://{address} {more}"
         )
     };
 
@@ -171,13 +171,13 @@ fn the_example_shop_is_judged_by_its_guard() {
     let safe = ExampleShop::start(&servers, &address, "safe");
     let query = "SELECT id, status, created_at, closed_at FROM shop_orders WHERE id IN ({ids})";
     let by_query = workspace.run(&arguments(&format!(
-        "--duration 3s --db-url '{}' --set 'http.sql={query}'",
+        "--set load.duration=3s --db-url '{}' --set 'http.sql={query}'",
         servers.0[0].url()
     )));
     by_query.exits(0).row().within("db.rows_written_per_s", 50.0..).near("harness_ms.close_error", 1.0, 0.0);
 
     let run = workspace
-        .spawn(&arguments(&format!("--set thresholds=[] --fault-command 'due+1s: kill -9 {}'", safe.0.id())));
+        .spawn(&arguments(&format!("--fault-command 'due+1s: kill -9 {}'", safe.0.id())));
     std::thread::sleep(Duration::from_secs(4));
     let _restarted = ExampleShop::start(&servers, &address, "safe");
     let row = crate::live::finish(run).exits(0).row();

@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 
 use crate::audit::Audit;
 use crate::evidence::{Actor, Event, Plan, Recorder, Step};
-use crate::http::{Aim, Failure, Seen, Service, Values};
+use crate::http::{Aim, Failure, Seen, Service, Shot, Values};
 use crate::ports::db::Status;
 use crate::ports::{Process, Runtime};
 use crate::run::tap::Tee;
@@ -96,44 +96,39 @@ impl Buyers {
         // The service's own deadline counts from when it made the order.
         let deadline = plan.deadline + made - plan.created;
         match select(pin!(self.time_to_pay(plan, deadline)), pin!(self.watch(plan, &order, deadline))).await {
-            Either::Left((round, watch)) => {
-                let taken = Box::pin(self.pay(plan, &order, round));
-                if join(taken, watch).await.0.is_none() && plan.aimed && self.service.settings.pays_later {
-                    self.aim.borrow_mut().paid(round, self.known(plan).status == Some(Status::Paid));
+            Either::Left((shot, watch)) => {
+                let (taken, ()) = join(Box::pin(self.pay(plan, &order, shot)), watch).await;
+                if let Some(shot) = shot.filter(|_| taken.is_none() && self.service.settings.pays_later) {
+                    self.aim.borrow_mut().paid(shot, self.known(plan).status == Some(Status::Paid));
                 }
                 self.known(plan).values = Some(order.clone());
             }
+            // It was seen closed before its payment was due.
             Either::Right(_) if plan.aimed && self.known(plan).closed.is_some() => {
-                let mut aim = self.aim.borrow_mut();
-                let round = aim.round;
-                aim.paid(round, false);
+                let shot = self.aim.borrow().shot(plan.id, deadline);
+                self.aim.borrow_mut().paid(shot, false);
             }
             Either::Right(_) => {}
         }
     }
 
-    /// Returns the round of aiming that it was timed by.
-    async fn time_to_pay(&self, plan: &Plan, deadline: Micros) -> u32 {
+    /// Returns the shot, if it is aimed.
+    async fn time_to_pay(&self, plan: &Plan, deadline: Micros) -> Option<Shot> {
         let Some(planned) = plan.pays_at else { return std::future::pending().await };
         loop {
-            let (at, round) = if plan.aimed {
-                (self.aim.borrow().at(deadline), self.aim.borrow().round)
-            } else {
-                (planned, 0)
-            };
-            // The aim may move while it waits, so it looks again as the time nears.
-            let left = at - self.clock.now();
-            if plan.aimed && left > 4 * MS {
-                self.clock.sleep(left * 3 / 4).await;
-            } else {
-                self.clock.sleep_until(at).await;
-                return round;
+            let shot = plan.aimed.then(|| self.aim.borrow().shot(plan.id, deadline));
+            let left = shot.map_or(planned, |shot| shot.at) - self.clock.now();
+            if shot.is_none() || left <= 4 * MS {
+                self.clock.sleep(left).await;
+                return shot;
             }
+            // The aim may move while it waits, so it looks again as the time nears.
+            self.clock.sleep(left / 2).await;
         }
     }
 
     /// Whether it was taken, if the reply says.
-    async fn pay(&self, plan: &Plan, order: &Values, round: u32) -> Option<bool> {
+    async fn pay(&self, plan: &Plan, order: &Values, shot: Option<Shot>) -> Option<bool> {
         let sent = self.clock.now();
         self.known(plan).pay_sent = Some(sent);
         self.record(sent, Actor::Buyer, Step::PaySent, plan);
@@ -151,8 +146,8 @@ impl Buyers {
         }
         self.record(self.clock.now(), Actor::Shop, step, plan);
         self.known(plan).paid |= taken == Some(true);
-        if let Some(taken) = taken.filter(|_| plan.aimed) {
-            self.aim.borrow_mut().paid(round, taken);
+        if let Some((shot, taken)) = shot.zip(taken) {
+            self.aim.borrow_mut().paid(shot, taken);
         }
         taken
     }

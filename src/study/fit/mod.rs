@@ -47,10 +47,9 @@ pub fn fit(file: impl Read, request: &Request<'_>) -> Result<Fit> {
     let (mut width, mut first_in_doubt) = (None, None);
     while reader.read_byte_record(&mut record)? {
         let line = columns.header_line - 1 + first_line(&record, &reader);
-        ensure!(
-            reader.get_ref().limit() > 0,
-            "the row on line {line} is over a megabyte long: is a quote left open?"
-        );
+        let is_open = reader.get_ref().limit() == 0 || swallowed_rows(&record, columns.separator);
+        let start = columns.header_line - 1 + record.position().map_or(0, csv::Position::line);
+        ensure!(!is_open, "a quote on line {start} is left open, and takes in the rows after it");
         reader.get_mut().set_limit(2 * LONGEST_ROW);
         let cell = |index: usize| record.get(index).map_or(Cell::Empty, timestamps::read);
         let (created, paid) = (cell(columns.created), cell(columns.paid));
@@ -86,9 +85,6 @@ pub fn fit(file: impl Read, request: &Request<'_>) -> Result<Fit> {
                 }
                 _ if record.len() <= columns.paid => {
                     tally.refuse(line, || "it ends before the paid time".into())
-                }
-                _ if swallowed_rows(&record, columns.separator) => {
-                    tally.refuse(line, || "a quote is left open, and takes in the rows after it".into())
                 }
                 (None, _) => tally.refuse(line, || unreadable("created", columns.created)),
                 (_, None) if paid != Cell::Empty => tally.refuse(line, || unreadable("paid", columns.paid)),
