@@ -48,16 +48,22 @@ pub fn read(cell: &[u8]) -> Cell {
         "未支付",
     ];
     if nothing.iter().any(|word| word.eq_ignore_ascii_case(text))
-        || ["0000-00-00", "0001-01-01", "1970-01-01", "1900-01-01"].iter().any(|date| text.starts_with(date))
+        || text.starts_with("00") && text.contains("1900")
+        || text.starts_with("0000-00-00")
     {
         return Cell::Empty;
     }
-    let times = match text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
-        && text.matches('.').count() < 2
-    {
-        true => [number(text); 2],
-        false => written(text).unwrap_or_default(),
+    let times = match text.parse::<f64>() {
+        Ok(..=0.0) => return Cell::Empty,
+        Ok(_) if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
+            [number(text).filter(|time| PLAUSIBLE_MS.contains(time)); 2]
+        }
+        _ => written(text).unwrap_or_default(),
     };
+    // A date at the start or end of time stands for never.
+    if times.iter().flatten().any(|time| !(2 * DAY_MS as i64..PLAUSIBLE_MS.end).contains(time)) {
+        return Cell::Empty;
+    }
     Cell::Time(times.map(|time| time.filter(|time| PLAUSIBLE_MS.contains(time))))
 }
 
@@ -68,6 +74,8 @@ fn number(text: &str) -> Option<i64> {
     }
     let number: f64 = text.parse().ok()?;
     let milliseconds = match number {
+        // A whole number this small is more likely an amount than a midnight.
+        ..1e5 if !text.contains('.') => return None,
         ..1e5 => (number - EXCEL_DAYS_TO_1970) * DAY_MS,
         ..1e11 => number * 1e3,
         ..1e14 => number,
@@ -131,7 +139,16 @@ fn written(mut text: &str) -> Option<[Option<i64>; 2]> {
     }
 
     let at = |date| civil(date, [hour, minute, seconds]).map(|time| time + shift_ms);
-    let (leading, year) = (first.parse().ok()?, if third < 100 { 2000 + third } else { third });
+    let (leading, year) = (
+        first.parse().ok()?,
+        if third < 70 {
+            2000 + third
+        } else if third < 100 {
+            1900 + third
+        } else {
+            third
+        },
+    );
     Some(match first.len() {
         4 => [at([leading, second, third]); 2],
         // Wherever dates are written with dots, the day comes first.
@@ -169,10 +186,34 @@ mod tests {
     }
 
     #[test]
+    fn placeholders_mean_never() {
+        for text in [
+            "NULL",
+            "0.0",
+            "-1",
+            "1970/01/01 08:00:00",
+            "1/1/70 0:00",
+            "00.01.1900 00:00:00",
+            "0000-00-00 00:00:00",
+            "0001-01-01T00:00:00Z",
+            "9999-12-31 23:59:59",
+        ] {
+            assert_eq!(read(text.as_bytes()), Cell::Empty, "{text}");
+        }
+    }
+
+    #[test]
     fn what_is_not_a_whole_time_is_not_guessed_at() {
-        for text in
-            ["2026-03-13", "2026-02-30 10:00:00", "soon", "1001", "1.77E+12", "2026-03-13 10:00:00 PST"]
-        {
+        for text in [
+            "2026-03-13",
+            "2026-02-30 10:00:00",
+            "soon",
+            "1001",
+            "49900",
+            "499.00",
+            "1.77E+12",
+            "2026-03-13 10:00:00 PST",
+        ] {
             assert_eq!(read(text.as_bytes()), Cell::Time([None; 2]), "{text}");
         }
     }

@@ -23,6 +23,10 @@ impl LatencyTally {
         self.squared_deviations += deviation * (lateness as f64 - self.mean);
     }
 
+    pub fn least(&self) -> Option<Micros> {
+        self.range.map(|(least, _)| least)
+    }
+
     pub fn summary(&self) -> Latency {
         let samples = self.distribution.count();
         let Some((least, most)) = self.range else {

@@ -29,7 +29,7 @@ use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::result::FailedRequests;
 use crate::scenario::{Scenario, Schedule};
-use crate::time::Micros;
+use crate::time::{Micros, SECOND};
 use backlog::Backlog;
 use book::{Book, Facts, Terms};
 use latency::LatencyTally;
@@ -188,9 +188,12 @@ impl Audit {
     /// From the first measured deadline to the last, in whole scan periods and at least two.
     pub fn load_window(&self) -> Range<Micros> {
         let due = self.schedule.closing();
-        let length = due.end - due.start;
-        due.start
-            ..due.start
+        // If even the first close is late, as at a delay level that is too long, so is the load.
+        let least_late =
+            self.latency.least().map(|least| least - self.schedule.grace).filter(|&late| late > SECOND);
+        let (start, length) = (due.start + least_late.unwrap_or(0), due.end - due.start);
+        start
+            ..start
                 + self.scan_period().map_or(length, |period| ((length + period / 2) / period).max(2) * period)
     }
 

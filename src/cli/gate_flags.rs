@@ -39,6 +39,11 @@ fn tolerance(text: &str) -> Result<f64, String> {
 }
 
 impl GateFlags {
+    /// With no baseline.
+    pub fn with_thresholds(rules: &[String]) -> Self {
+        Self { threshold: rules.into(), baseline: None, tolerance: 0.0, min_change: Span(0) }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.threshold.is_empty() && self.baseline.is_none()
     }

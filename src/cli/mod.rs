@@ -1,6 +1,7 @@
 //! The `simulate` command line, one file for each command.
 
 mod calibrate;
+mod capacity;
 mod compare;
 mod explain;
 mod file_output;
@@ -54,6 +55,8 @@ enum Command {
     Explain(explain::Arguments),
     /// Search timings and faults on the model for a violation, and shrink it
     Hunt(hunt::Arguments),
+    /// Find the highest rate at which each strategy still passes
+    Capacity(capacity::Arguments),
     /// Make a scenario from an export of your own orders
     Fit(fit::Arguments),
     /// Measure the servers at hand into a profile for the model
@@ -90,6 +93,7 @@ pub fn main() -> ExitCode {
         Some(Command::Report(arguments)) => report::run(&arguments),
         Some(Command::Explain(arguments)) => explain::run(&arguments),
         Some(Command::Hunt(arguments)) => hunt::run(&arguments),
+        Some(Command::Capacity(arguments)) => capacity::run(&arguments),
         Some(Command::Fit(arguments)) => fit::run(&arguments),
         Some(Command::Calibrate(arguments)) => calibrate::run(&arguments),
         Some(Command::Validate(arguments)) => validate::run(&arguments),

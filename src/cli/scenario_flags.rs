@@ -51,11 +51,10 @@ pub struct Planned {
 }
 
 impl Planned {
-    /// For a command that needs the model.
     pub fn without_http(self) -> Result<Self> {
         ensure!(
             !self.rows.iter().any(RowSpec::is_http),
-            "this command needs the model, and there is none of your own service"
+            "this command is only for the built-in strategies, not for `http`"
         );
         Ok(self)
     }

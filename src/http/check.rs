@@ -14,8 +14,8 @@ use crate::time::{MS, SECOND};
 /// Each is a task that waits for its deadline.
 const MOST_ORDERS: f64 = 2e6;
 const MOST_USERS: usize = 10_000;
-const SECRET_WORDS: [&str; 7] =
-    ["password", "passwd", "secret", "token", "authorization", "api-key", "apikey"];
+const SECRET_WORDS: [&str; 9] =
+    ["password", "passwd", "pwd", "pass", "secret", "token", "authorization", "cookie", "key"];
 
 fn require(holds: bool, key: &str, message: impl Into<String>) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid::new(key, message)) }
@@ -129,7 +129,7 @@ fn check_limits(settings: &Scenario, http: &Http) -> Result<(), Invalid> {
     // They would describe a shop of ours, and so be ignored.
     let mut plain = settings.traffic();
     plain.orders.repeat_share = Default::default();
-    let own = ["http", "thresholds", "strategies", "description", "db.kind"];
+    let own = ["http", "thresholds", "strategies", "description", "db.kind", "faults"];
     let ignored = plain
         .differences(settings)
         .into_iter()
@@ -178,6 +178,7 @@ impl Scope {
                 .try_for_each(|(inner, value)| self.value(&format!("{key}.{inner}"), value)),
             Value::Array(items) => items.iter().try_for_each(|item| self.value(key, item)),
             Value::String(text) => self.template(key, text),
+            Value::Integer(number) => self.template(key, &number.to_string()),
             _ => Ok(()),
         }
     }

@@ -30,6 +30,8 @@ const OPTIONAL: &str = "closed_at";
 pub enum Failure {
     #[error("{0}")]
     NotSent(String),
+    #[error("{0}")]
+    TurnedAway(String),
     /// It may or may not have taken effect.
     #[error("{0}")]
     Unknown(String),
@@ -143,6 +145,10 @@ impl Client {
         });
 
         if let Some(objection) = reply.objection(&call.ok) {
+            // These say nothing about the order.
+            if [401, 429].contains(&response.status().as_u16()) {
+                return Err(Failure::TurnedAway(named(&objection)));
+            }
             let may_have_worked = response.status().is_server_error() || response.status() == 408;
             return Err(if may_have_worked {
                 Failure::Unknown(named(&objection))

@@ -24,8 +24,10 @@ use crate::timestamps::{self, Cell as Time};
 #[derive(Clone, Copy)]
 pub struct Seen {
     pub status: Status,
-    /// How long after its creation it was closed, by the service's own clock, and how far out that may be.
-    pub closed_after: Option<(Micros, Micros)>,
+    /// How long after its creation it was closed, if the service's own clock says so to the millisecond.
+    pub closed_after: Option<Micros>,
+    /// It is closed, and has no close time where one was promised.
+    pub lacks_time: bool,
 }
 
 pub struct Service {
@@ -142,7 +144,7 @@ impl Service {
     }
 
     pub fn tells_close_time(&self) -> bool {
-        self.sql.is_some() || self.settings.status.extract.contains_key("created_at")
+        self.has_fractions.get()
     }
 
     pub async fn read(&self, order: &Values) -> Result<Seen, Failure> {
@@ -169,16 +171,17 @@ impl Service {
             Some(Time::Time([Some(at), other])) if other.is_none_or(|other| other == at) => Ok(at * MS),
             _ => Err(Failure::Refused(format!("http.status: `{name}` is missing or not a time"))),
         };
-        let created = self.tells_close_time().then(|| time("created_at")).transpose()?;
-        let closed_after = match created.filter(|_| status == Status::Closed) {
-            Some(created) => {
-                let closed = time("closed_at")?;
-                self.has_fractions.update(|known| known || (closed % SECOND != 0 && created % SECOND != 0));
-                Some((closed - created, if self.has_fractions.get() { MS } else { SECOND }))
-            }
-            None => None,
-        };
-        Ok(Seen { status, closed_after })
+        let promises_times = self.sql.is_some() || self.settings.status.extract.contains_key("created_at");
+        let created = promises_times.then(|| time("created_at")).transpose()?;
+        self.has_fractions.update(|known| known || created.is_some_and(|created| created % SECOND != 0));
+        let closed = created.filter(|_| status == Status::Closed).map(|_| time("closed_at").ok());
+        // Polling is finer than whole seconds.
+        let precise = closed.flatten().filter(|closed| self.tells_close_time() && closed % SECOND != 0);
+        Ok(Seen {
+            status,
+            closed_after: precise.zip(created).map(|(closed, created)| closed - created),
+            lacks_time: closed == Some(None),
+        })
     }
 
     pub async fn stock(&self) -> Result<Option<i64>, Failure> {

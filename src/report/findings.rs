@@ -55,7 +55,7 @@ pub fn of(run: &Run) -> Vec<Finding> {
         if !unchecked.is_empty() {
             add(
                 Verdict::Skipped,
-                &format!("not checked, as they cannot be seen from outside: {}", unchecked.join(", ")),
+                &format!("not checked, as they could not be seen from outside: {}", unchecked.join(", ")),
             );
         }
         if !row.steady {

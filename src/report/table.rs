@@ -45,7 +45,8 @@ pub fn comparison(run: &Run) -> Table {
             let (metrics, violations) = (row.figures.metrics(), &row.figures.violations);
             let cancelled = violations.get(Violation::WronglyCancelled);
             cells.extend(METRIC_COLUMNS.map(|(_, name)| cell(name, metrics.read(name))));
-            cells.extend([cancelled, violations.total() - cancelled].map(format::count));
+            cells.push(violations.checked(Violation::WronglyCancelled).map_or(NOTHING.into(), format::count));
+            cells.push(format::count(violations.total() - cancelled));
         }
         cells.resize(headings.len(), NOTHING.into());
         rows.push(cells);

@@ -68,7 +68,7 @@ impl PrivateServer {
             Product::Rabbitmq => (
                 rabbitmq::configure(&program, &mut sandbox, &access, settings, plugin)?,
                 "amqp://simulate",
-                "%2f",
+                "simulate",
             ),
         };
         let pid = sandbox.spawn(&mut command)?.id();

@@ -40,7 +40,7 @@ pub fn configure(
     let home = program.ancestors().nth(2).context("RabbitMQ has no home folder")?;
     let Access { port, password } = access;
     let config = format!(
-        "listeners.tcp.default = 127.0.0.1:{port}\ndefault_user = simulate\ndefault_pass = {password}\nlog.console.level = warning\n"
+        "listeners.tcp.default = 127.0.0.1:{port}\ndefault_vhost = simulate\ndefault_user = simulate\ndefault_pass = {password}\nlog.console.level = warning\n"
     );
     let limit = settings
         .rabbitmq

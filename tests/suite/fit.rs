@@ -50,7 +50,9 @@ fn every_form_gives_one_answer() {
         format!("\u{feff}{}", clean().replace(',', "\t")).encode_utf16().flat_map(u16::to_le_bytes).collect();
     let mut reversed: Vec<String> = clean().replace(",\n", ",NULL\n").lines().map(String::from).collect();
     reversed[1..].reverse();
-    let forms: [(Vec<u8>, &str); 8] = [
+    let forms: [(Vec<u8>, &str); 10] = [
+        (clean().replace(",\n", "\n").into(), ""),
+        (clean().replace("\n8,", "\n7,2026-03-13 09:01:10,\n8,").into(), ""),
         (dotted.replace('\n', "\r\n").into(), ""),
         (utf16, ""),
         (reversed.join("\n").into(), ""),
@@ -100,7 +102,7 @@ fn the_scenario_replays_the_export() {
 }
 
 fn unusable_rows_are_shown_by_line() {
-    let bad = "\n7,soon,\n8,2026-03-13 09:00:10,2026-03-13 08:00:00\n9,2026-03-13 09:00:10,paid\n10,2026-03-13 09:00:10\n";
+    let bad = "\n7,soon,\n8,2026-03-13 09:00:10,2026-03-13 08:00:00\n9,2026-03-13 09:00:10,paid\n10,2026-03-13 09:00:10,,more\n";
     for ending in ["\n", "\r\n"] {
         let finished = fit(format!("a title\n{}{bad}", clean()).replace('\n', ending), "")
             .exits(0)
@@ -124,6 +126,12 @@ fn what_is_ambiguous_is_refused() {
     fit(either, "").exits(2).says("--dates day-first");
     assert_eq!(fit(either, "--dates day-first").exits(0).json()["delay_s"]["p50"], 30.0);
     fit(clean().replacen("id,", "order_time,", 1), "").exits(2).says("choose with --created");
+    fit(clean().replace(",\n", ",later\n"), "").exits(2).says("no order is unpaid");
+    fit(export("id,created,paid", ",", "", |minute, _| format!("3/13/2026 9:{minute:02}")), "")
+        .exits(2)
+        .says("no seconds");
+    let with_stray = fit(clean() + "500,2020-01-01 10:00:00,\n", "").exits(0).json();
+    assert!((0.09..0.11).contains(&with_stray["qps"].as_f64().unwrap()));
     fit("a,b\n1,2\n", "").exits(2).says("it has: a, b");
     fit("created_at,paid_at\n", "").exits(2).says("0 rows");
     fit(b"PK\x03\x04", "").exits(2).says("save the sheet as CSV");

@@ -20,7 +20,7 @@ pub fn all() -> Vec<Trial> {
         a_sound_service_passes_with_what_was_not_checked,
         early_forgotten_and_twice_released_orders_are_caught,
         a_race_in_a_sweep_is_caught: [Need::Time],
-        a_payment_that_times_out_is_settled_by_a_read,
+        a_payment_that_times_out_is_settled_by_a_read, a_service_that_takes_no_payment_does_not_pass,
         the_example_shop_is_judged_by_its_guard: [DB, REDIS, RABBITMQ],
     ]
 }
@@ -104,10 +104,14 @@ fn a_sound_service_passes_with_what_was_not_checked() {
 }
 
 fn early_forgotten_and_twice_released_orders_are_caught() {
-    let shop =
-        OtherShop::start(Flaws { early: true, forgetful: true, double_release: true, ..Flaws::default() });
+    let shop = OtherShop::start(Flaws { forgetful: true, double_release: true, ..Flaws::default() });
     let row = drive(&shop, &Workspace::new(), "--json --duration 2s").exits(3).row();
-    assert_eq!(kinds(&row), ["closed_early", "never_closed"]);
+    assert_eq!(kinds(&row), ["never_closed"]);
+    let hasty = OtherShop::start(Flaws { early: true, ..Flaws::default() });
+    assert_eq!(
+        kinds(&drive(&hasty, &Workspace::new(), "--json --duration 1s").exits(3).row()),
+        ["closed_early"]
+    );
     let open = shop.books.lock().unwrap().orders.iter().filter(|order| order.1 == 0).count();
     row.near("violations.never_closed", open as f64, 0.0).within("violations.wrong_release", 5.0..40.0);
 }
@@ -127,6 +131,11 @@ fn a_payment_that_times_out_is_settled_by_a_read() {
     let paid = shop.books.lock().unwrap().orders.iter().filter(|order| order.1 == 1).count();
     row.near("orders.paid", paid as f64 - 1.0, 0.0);
     assert!(kinds(&row).is_empty());
+}
+
+fn a_service_that_takes_no_payment_does_not_pass() {
+    let shop = OtherShop::start(Flaws { stubborn: true, ..Flaws::default() });
+    drive(&shop, &Workspace::new(), "--duration 1s").exits(99).says("open and not yet due");
 }
 
 struct ExampleShop(Child);
@@ -176,8 +185,7 @@ fn the_example_shop_is_judged_by_its_guard() {
     )));
     by_query.exits(0).row().within("db.rows_written_per_s", 50.0..).near("harness_ms.close_error", 1.0, 0.0);
 
-    let run = workspace
-        .spawn(&arguments(&format!("--fault-command 'due+1s: kill -9 {}'", safe.0.id())));
+    let run = workspace.spawn(&arguments(&format!("--fault-command 'due+1s: kill -9 {}'", safe.0.id())));
     std::thread::sleep(Duration::from_secs(4));
     let _restarted = ExampleShop::start(&servers, &address, "safe");
     let row = crate::live::finish(run).exits(0).row();

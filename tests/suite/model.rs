@@ -15,7 +15,7 @@ pub fn all() -> Vec<Trial> {
         redis_lag_matches_a_real_server_under_load: [Need::Time],
         a_closer_that_cannot_keep_up_is_not_steady,
         an_overloaded_server_fails_the_row_by_name,
-        a_burst_adds_its_orders,
+        capacity_brackets_a_closer_of_known_speed, a_burst_adds_its_orders, load_is_taken_when_a_late_level_fires,
         thresholds_set_the_exit_code,
         the_table_states_its_basis,
         sound_designs_account_for_every_order,
@@ -145,4 +145,29 @@ fn sound_designs_account_for_every_order() {
         Ok(())
     };
     TestRunner::new(config).run(&settings, test).unwrap();
+}
+
+/// One worker that spends 10 ms on each order closes just under a hundred a second.
+fn capacity_brackets_a_closer_of_known_speed() {
+    let workspace = Workspace::new();
+    let slow = "capacity --strategy delay-queue --set load.arrival=uniform --set payment.never=1 --set close.workers=1 --set close.work=10ms";
+    for start in [20, 640] {
+        let found = workspace
+            .run(&format!("{slow} --qps {start} --threshold 'latency_ms.p99 < 300ms' --out {start}"))
+            .exits(0)
+            .says("the closer missed");
+        let held: f64 =
+            found.stdout.split("holds ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
+        assert!((90.0..=100.0).contains(&held), "{}", found.stdout);
+    }
+    assert!(workspace.read("20/sweep.svg").contains("load.qps"));
+    workspace
+        .run(&format!("{slow} --qps 8 --threshold 'latency_ms.p50 < 1ms'"))
+        .exits(99)
+        .says("passes at no rate tried");
+}
+
+fn load_is_taken_when_a_late_level_fires() {
+    let row = simulate("", "--strategy rocketmq-levels --qps 10 --duration 2m --timeout 31m").exits(0).row();
+    row.near("latency_ms.p50", 29.0 * 60_000.0, 0.001).near("db.rows_read_per_s", 10.0, 0.1);
 }

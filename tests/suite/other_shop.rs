@@ -57,6 +57,8 @@ pub struct Flaws {
     pub double_release: bool,
     /// Every seventh payment works, but is not answered in time.
     pub slow_replies: bool,
+    /// It takes no payment after the first.
+    pub stubborn: bool,
 }
 
 #[derive(Default)]
@@ -105,8 +107,10 @@ async fn notify(State(books): Shop, Form(fields): Form<Fields>) -> Json<Value> {
     let signed =
         fields["sign"] == hex::encode(Md5::digest(format!("amount=1&no={}&key={PASSWORD}", fields["no"])));
     let paid = index(&fields).filter(|&index| {
-        let state = &mut books.lock().unwrap().orders[index].1;
-        let takes = signed && *state == 0;
+        let mut books = books.lock().unwrap();
+        let willing = signed && (index == 0 || !books.flaws.stubborn);
+        let state = &mut books.orders[index].1;
+        let takes = willing && *state == 0;
         *state += u8::from(takes);
         takes
     });

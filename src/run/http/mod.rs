@@ -20,7 +20,7 @@ use crate::evidence::Plan;
 use crate::http::{Aim, Failure, Service, Sql, Values};
 use crate::live::Clock;
 use crate::ports::{Process, Runtime};
-use crate::result::{Row, format};
+use crate::result::{Row, Violation, format};
 use crate::scenario::{RowSpec, Schedule, Server};
 use crate::time::{MS, SECOND};
 use crate::workload::Workload;
@@ -123,13 +123,22 @@ pub async fn run_row(
         Ok(())
     };
     let whole = async {
-        futures::try_join!(
+        let stock = async {
+            Ok(verdict::stock_is_disturbed(&buyers, stock_before, schedule.start + schedule.shortest()).await)
+        };
+        let ((), (), disturbed) = futures::try_join!(
             watch,
-            commands::run_all(&options.fault_commands, &schedule, &buyers, &rehearsal)
+            commands::run_all(&options.fault_commands, &schedule, &buyers, &rehearsal),
+            stock
         )?;
+        if disturbed {
+            observer.warn(
+                "stock came back before any order of this run was due, so wrong_release is not checked",
+            );
+        }
         observer.progress(&spec.label, Phase::Auditing);
         buyers.read_the_paid_again(&plans).await;
-        Ok(verdict::wrong_releases(&buyers, stock_before).await)
+        Ok(verdict::wrong_releases(&buyers, stock_before.filter(|_| !disturbed)).await)
     };
     let outcome = unless_interrupted(observer, 0, whole).await;
     process.kill();
@@ -138,6 +147,10 @@ pub async fn run_row(
         Err(_) if observer.is_interrupted() => None,
         outcome => outcome?,
     };
-    let row = verdict::settle(spec, &plans, &buyers, &db.borrow(), &*journal, wrong_releases);
+    let mut row = verdict::settle(spec, &plans, &buyers, &db.borrow(), &*journal, wrong_releases);
+    // The paid orders were not read again.
+    if observer.is_interrupted() && row.figures.violations.get(Violation::WronglyCancelled) == 0 {
+        row.figures.violations.set(Violation::WronglyCancelled, None);
+    }
     Ok(stopwatch.charge(Row { partial: observer.is_interrupted(), ..row }))
 }

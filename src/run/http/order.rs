@@ -137,7 +137,7 @@ impl Buyers {
             Ok(()) if self.service.settings.pays_later => (Step::Charged, None),
             Ok(()) => (Step::PayAccepted, Some(true)),
             Err(Failure::Refused(_)) => (Step::PayRefused, Some(false)),
-            Err(Failure::NotSent(_)) => (Step::PayFailed, None),
+            Err(Failure::NotSent(_) | Failure::TurnedAway(_)) => (Step::PayFailed, None),
             Err(Failure::Unknown(_)) => (Step::PayUnknown, None),
         };
         match &outcome {
@@ -148,6 +148,16 @@ impl Buyers {
         self.known(plan).paid |= taken == Some(true);
         if let Some((shot, taken)) = shot.zip(taken) {
             self.aim.borrow_mut().paid(shot, taken);
+        }
+        if let Err(Failure::Refused(cause)) = outcome
+            && self.clock.now() < plan.deadline
+        {
+            self.service.turn_to_read().await;
+            if self.service.read(order).await.is_ok_and(|seen| seen.status == Status::Unpaid) {
+                self.failed(&Failure::Refused(format!(
+                    "{cause}, for an order that was open and not yet due"
+                )));
+            }
         }
         taken
     }
@@ -196,7 +206,12 @@ impl Buyers {
                 }
                 Step::SeenPaid
             }
-            Some(Seen { status: Status::Closed, closed_after }) => {
+            Some(Seen { status: Status::Closed, closed_after, lacks_time }) => {
+                if lacks_time {
+                    self.failed(&Failure::Refused(
+                        "http.status: a closed order's `closed_at` is missing or not a time".into(),
+                    ));
+                }
                 self.note_close(plan, closed_after, deadline, now);
                 Step::SeenClosed
             }
@@ -205,16 +220,17 @@ impl Buyers {
         (sent, seen.map(|seen| seen.status))
     }
 
-    fn note_close(&self, plan: &Plan, closed_after: Option<(Micros, Micros)>, deadline: Micros, now: Micros) {
+    /// `deadline` is the latest that the service's own can be, as `plan.deadline` is the earliest.
+    fn note_close(&self, plan: &Plan, closed_after: Option<Micros>, deadline: Micros, now: Micros) {
         let Known { closed: None, last_open, paid, pay_sent, .. } = *self.known(plan) else { return };
+        let creating = deadline - plan.deadline;
         let (at, error) = match closed_after {
-            Some((after, error)) => (plan.created + after, error),
+            Some(after) => (plan.created + after, MS),
+            None if now < plan.deadline => (now, 0),
             None => {
                 let open_until = last_open.max(pay_sent.filter(|_| paid).unwrap_or(last_open));
-                (
-                    if now < plan.deadline { now } else { open_until.max(plan.deadline).midpoint(now) },
-                    (now - open_until.max(plan.deadline).min(now)) / 2,
-                )
+                let earliest = (open_until - creating).max(plan.deadline);
+                (earliest.midpoint(now), (now - earliest) / 2)
             }
         };
         // It is early only if it must have been.
@@ -224,7 +240,7 @@ impl Buyers {
         if !paid {
             self.aim.borrow_mut().closed(
                 deadline,
-                if closed_after.is_some() { at + deadline - plan.deadline } else { at },
+                at + if closed_after.is_some() { creating } else { creating / 2 },
                 error,
             );
         }

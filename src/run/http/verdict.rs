@@ -5,10 +5,19 @@ use crate::audit::{DbSamples, Settlement};
 use crate::evidence::Plan;
 use crate::ports::db::{Status, StoredOrder};
 use crate::ports::{EngineKind, OrderId};
-use crate::result::{Causes, Row, Violation};
+use crate::result::{Row, Violation};
 use crate::run::tap::Tap;
 use crate::scenario::{Role, RowSpec, Schedule, Target};
-use crate::time::{MS, to_ms};
+use crate::time::{MS, Micros, to_ms};
+
+/// Whether stock came back before any of our orders was due, as it does from an earlier run's orders.
+pub async fn stock_is_disturbed(buyers: &Buyers, before: Option<i64>, first_deadline: Micros) -> bool {
+    let Some(before) = before else { return false };
+    buyers.clock.sleep_until(first_deadline - 100 * MS).await;
+    let made = buyers.orders.borrow().iter().filter(|order| order.exists).count() as i64;
+    let now = buyers.service.stock().await.ok().flatten().filter(|_| buyers.clock.now() < first_deadline);
+    now.is_some_and(|now| before - now < made * i64::from(buyers.service.settings.stock_per_order))
+}
 
 /// By how many orders' worth the stock is out, if it can be read. Errors in both directions cancel.
 pub async fn wrong_releases(buyers: &Buyers, before: Option<i64>) -> Option<u64> {
@@ -71,7 +80,10 @@ pub fn settle(
 
     row.slowest_server = Target::Process(Role::Shop);
     let figures = &mut row.figures;
-    (figures.orders.awaiting_callback, figures.wrongly_cancelled_by) = (0, Causes::default());
+    figures.orders.awaiting_callback = 0;
+    // Every charge here was a callback that the service received.
+    figures.wrongly_cancelled_by.late_callback +=
+        std::mem::take(&mut figures.wrongly_cancelled_by.lost_callback);
     figures.orders.unread =
         orders.iter().filter(|order| order.exists && order.status.is_none()).count() as u64;
     let mut errors: Vec<_> = orders.iter().filter_map(|order| Some(order.closed?.1)).collect();

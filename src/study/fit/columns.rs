@@ -48,12 +48,16 @@ const PAID: &[&str] = &[
     "订单支付时间",
 ];
 
+const ID: &[&str] =
+    &["orderid", "orderno", "ordernumber", "ordersn", "name", "id", "订单号", "订单编号", "单号"];
+
 pub struct Columns {
     pub separator: u8,
     /// Counted from 1.
     pub header_line: u64,
     pub created: usize,
     pub paid: usize,
+    pub id: Option<usize>,
 }
 
 fn plain(name: &str) -> String {
@@ -79,7 +83,10 @@ pub fn find(start: &str, created: Option<&str>, paid: Option<&str>) -> Result<Co
                 (&[created], &[paid]) if created == paid => {
                     bail!("--created and --paid name the same column")
                 }
-                (&[created], &[paid]) => return Ok(Columns { separator, header_line, created, paid }),
+                (&[created], &[paid]) => {
+                    let id = ID.iter().find_map(|id| names.iter().position(|name| plain(name) == *id));
+                    return Ok(Columns { separator, header_line, created, paid, id });
+                }
                 (created, paid) => {
                     let (flag, several) =
                         if created.len() > 1 { ("--created", created) } else { ("--paid", paid) };

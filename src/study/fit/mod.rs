@@ -45,6 +45,7 @@ pub fn fit(file: impl Read, request: &Request<'_>) -> Result<Fit> {
     // One for each way of reading a date, from the first row on which they differ.
     let (mut tallies, mut record) = (vec![Tally::new()], ByteRecord::new());
     let (mut width, mut first_in_doubt) = (None, None);
+    let (mut last_order, mut has_seconds) = ((Vec::new(), Cell::Empty), false);
     while reader.read_byte_record(&mut record)? {
         let line = columns.header_line - 1 + first_line(&record, &reader);
         let is_open = reader.get_ref().limit() == 0 || swallowed_rows(&record, columns.separator);
@@ -61,6 +62,18 @@ pub fn fit(file: impl Read, request: &Request<'_>) -> Result<Fit> {
         {
             continue;
         }
+        // Some exports have a row for each item of an order.
+        if let Some(id) = columns.id.and_then(|index| record.get(index)).filter(|id| !id.is_empty()) {
+            if last_order.0 == id && (created == last_order.1 || created == Cell::Empty) {
+                continue;
+            }
+            id.clone_into(&mut last_order.0);
+            last_order.1 = created;
+        }
+        has_seconds = has_seconds
+            || record.get(columns.created).is_some_and(|text| {
+                text.iter().filter(|&&byte| byte == b':').count() != 1 && created != Cell::Time([None; 2])
+            });
         if tallies.len() == 1
             && request.dates.is_none()
             && [created, paid].iter().any(|cell| matches!(cell, Cell::Time([day, month]) if day != month))
@@ -87,13 +100,27 @@ pub fn fit(file: impl Read, request: &Request<'_>) -> Result<Fit> {
                     tally.refuse(line, || "it ends before the paid time".into())
                 }
                 (None, _) => tally.refuse(line, || unreadable("created", columns.created)),
-                (_, None) if paid != Cell::Empty => tally.refuse(line, || unreadable("paid", columns.paid)),
+                (_, None) if paid != Cell::Empty => {
+                    tally.unreadable_paid += 1;
+                    tally.refuse(line, || unreadable("paid", columns.paid));
+                }
                 (Some(created), paid) => tally.add(line, created, paid),
             }
         }
     }
 
-    let [day_first, month_first] = tallies.as_slice() else { return tallies[0].fit() };
+    let fitted = choose(&tallies, first_in_doubt)?;
+    let too_coarse = !has_seconds && fitted.delay_s.p50.is_some_and(|median| median < 600.0);
+    ensure!(
+        !too_coarse,
+        "its times have no seconds, which is too coarse for these delays. A spreadsheet drops them when it saves: export it again"
+    );
+    Ok(fitted)
+}
+
+/// Takes a tally for each way of reading the dates.
+fn choose(tallies: &[Tally], first_in_doubt: Option<u64>) -> Result<Fit> {
+    let [day_first, month_first] = tallies else { return tallies[0].fit() };
     if day_first.unreadable() != month_first.unreadable() {
         return (if day_first.unreadable() < month_first.unreadable() { day_first } else { month_first })
             .fit();

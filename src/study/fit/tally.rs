@@ -23,6 +23,7 @@ pub struct Tally {
     delays_ms: Histogram<u64>,
     unusable: Unusable,
     paid_too_soon: u64,
+    pub unreadable_paid: u64,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize)]
@@ -75,6 +76,7 @@ impl Tally {
             delays_ms,
             unusable: Unusable::default(),
             paid_too_soon: 0,
+            unreadable_paid: 0,
         }
     }
 
@@ -105,6 +107,19 @@ impl Tally {
         *self.by_minute.entry((created_ms / MINUTE_MS) as i32).or_default() += 1;
     }
 
+    /// Without the gaps to stray orders from long before or after, each of which is most of the rest.
+    fn span_ms(&self) -> i64 {
+        let mut minutes: Vec<i64> = self.by_minute.keys().map(|&minute| minute.into()).collect();
+        minutes.sort_unstable();
+        let mut gaps: Vec<i64> = minutes.windows(2).map(|pair| (pair[1] - pair[0]) * MINUTE_MS).collect();
+        gaps.sort_unstable();
+        let strays =
+            gaps.into_iter().rev().take(self.orders as usize / 20).take_while(|&gap| gap > 7 * DAY / MS);
+        strays.fold(self.last_ms - self.first_ms, |span, gap| {
+            if 2 * gap > span { (span - gap).max(MINUTE_MS) } else { span }
+        })
+    }
+
     pub fn fit(&self) -> Result<Fit> {
         let first_problem = self
             .unusable
@@ -120,12 +135,18 @@ impl Tally {
         );
         ensure!(self.last_ms > self.first_ms, "a rate needs orders from more than one instant");
         let delays = &self.delays_ms;
+        let hides_unpaid = self.orders == delays.len() && self.unreadable_paid >= (self.orders / 20).max(5);
+        ensure!(
+            !hides_unpaid,
+            "no order is unpaid, and {} have a paid time that cannot be read: if those are the unpaid ones, empty their cells{first_problem}",
+            self.unreadable_paid
+        );
         let delay_ms = |quantile| {
             (!delays.is_empty()).then(|| delays.lowest_equivalent(delays.value_at_quantile(quantile)))
         };
         let [p50, p90, p99] =
             [0.5, 0.9, 0.99].map(|quantile| delay_ms(quantile).map(|delay| delay as f64 / 1e3));
-        let span_s = (self.last_ms - self.first_ms) as f64 / 1e3;
+        let span_s = self.span_ms() as f64 / 1e3;
         let qps = (self.orders - 1) as f64 / span_s;
         Ok(Fit {
             orders: self.orders,
