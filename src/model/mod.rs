@@ -35,18 +35,14 @@ pub fn run<T>(
     let clock = Executor::starting_at(Schedule::of(settings).start - SECOND);
     let random = |purpose| Streams::new(settings.seed, purpose).stream(0);
     let hosts: BTreeMap<_, _> = Server::ALL.iter().map(|&server| (server, Host::new(server))).collect();
-    let host_processors = Rc::new(Station::new(profile.cores * settings.model.scale));
-    let processors = || {
-        if profile.shared {
-            host_processors.clone()
-        } else {
-            Rc::new(Station::new(profile.cores * settings.model.scale))
-        }
-    };
+    let size = profile.cores * settings.model.scale;
+    let broker_processors = Rc::new(Station::new(size));
+    // On shared cores the database's few connections get their turns, and it is the broker that queues.
+    let db_processors = Station::new(size).borrowing(profile.shared.then(|| broker_processors.clone()));
     let servers = Rc::new(Servers {
         db: db::Database::new(
             &clock,
-            processors(),
+            db_processors,
             profile.db(settings.db.kind),
             settings,
             schema,
@@ -54,7 +50,7 @@ pub fn run<T>(
         ),
         broker: rabbitmq::Broker::new(
             &clock,
-            processors(),
+            broker_processors.clone(),
             &hosts[&Server::Rabbitmq],
             &profile.rabbitmq,
             settings,
@@ -62,7 +58,7 @@ pub fn run<T>(
         ),
         rocketmq: rocketmq::Broker::start(
             &clock,
-            processors(),
+            broker_processors.clone(),
             &hosts[&Server::Rocketmq],
             &profile.rocketmq,
             settings,

@@ -21,7 +21,7 @@ pub struct Database {
     clock: Executor,
     profile: DbProfile,
     kind: DbKind,
-    processors: Rc<Station>,
+    processors: Station,
     table: RefCell<Table>,
     unlocked: Signal,
     random: RefCell<Random>,
@@ -40,7 +40,7 @@ struct Load {
 impl Database {
     pub fn new(
         clock: &Executor,
-        processors: Rc<Station>,
+        processors: Station,
         profile: &DbProfile,
         settings: &Scenario,
         schema: Schema,

@@ -96,9 +96,6 @@ pub fn fit(file: impl Read, request: &Request<'_>) -> Result<Fit> {
                 {
                     tally.refuse(line, || "it has more cells than the header".into())
                 }
-                _ if record.len() <= columns.paid => {
-                    tally.refuse(line, || "it ends before the paid time".into())
-                }
                 (None, _) => tally.refuse(line, || unreadable("created", columns.created)),
                 (_, None) if paid != Cell::Empty => {
                     tally.unreadable_paid += 1;
