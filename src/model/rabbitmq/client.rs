@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use async_trait::async_trait;
 
-use super::{Broker, Queue};
+use super::{Broker, CREDIT, Queue};
 use crate::model::host::Wire;
 use crate::ports::amqp::{self, Deliveries, Route};
 use crate::ports::{Error, OrderId, Result, Runtime, Signal};
@@ -36,7 +36,11 @@ impl amqp::Connection for Client {
     async fn publish(&self, route: Route<'_>, ids: &[OrderId], persistent: bool) -> Result<()> {
         let broker = &self.broker;
         self.wire.listen(broker.alarm_cleared()).await?;
+        let mut intake = broker.intake.lock().await;
+        self.wire.ask(broker.clock.until(*intake - CREDIT)).await?;
         let confirmed_at = broker.publish(route, ids, self.confirms.get(), persistent)?;
+        *intake = confirmed_at;
+        drop(intake);
         if self.confirms.get() {
             self.wire.ask(broker.clock.until(confirmed_at)).await?;
         }

@@ -9,6 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
+use tokio::sync::Mutex;
 
 use super::executor::Executor;
 use super::host::{Host, Wire};
@@ -30,6 +31,9 @@ const LARGEST_BURST: usize = 64;
 /// `dead_letter_worker_consumer_prefetch`: a quorum queue waits for its target to confirm this many.
 const QUORUM_IN_FLIGHT: usize = 32;
 
+/// Flow control stops reading from publishers who are this far ahead, so that queues keep their share of the processors.
+const CREDIT: Micros = 10 * MS;
+
 pub struct Broker {
     clock: Executor,
     host: Rc<Host>,
@@ -43,6 +47,8 @@ pub struct Broker {
     exchanges: RefCell<FxHashMap<String, Rc<DelayedExchange>>>,
     /// The plugin stores and releases in a single process.
     plugin: Station,
+    /// When the publishes taken so far will have been confirmed. Publishers take turns to hold it.
+    intake: Mutex<Micros>,
 }
 
 fn not_found(what: &str, name: &str) -> Error {
@@ -66,6 +72,7 @@ impl Broker {
             processors,
             channel: Station::new(settings.model.scale),
             random: RefCell::new(random),
+            intake: Mutex::new(Micros::MIN / 2),
             queues: RefCell::default(),
             exchanges: RefCell::default(),
             plugin: Station::new(settings.model.scale),
