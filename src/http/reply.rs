@@ -8,7 +8,7 @@ use hyper::header::SET_COOKIE;
 use serde_json::Value;
 
 use super::template::text_of;
-use crate::scenario::plain_text;
+use crate::scenario::{flattened, plain_text};
 
 /// The source that is the reply's status code.
 const STATUS: &str = "http:status";
@@ -69,7 +69,7 @@ impl Reply {
                 if status.is_redirection() { ", and redirects are not followed" } else { "" }
             ));
         }
-        crate::scenario::flattened(ok).into_iter().find_map(|(source, wanted)| {
+        flattened(ok).into_iter().find_map(|(source, wanted)| {
             let allowed = wanted.as_array().map_or(std::slice::from_ref(wanted), Vec::as_slice);
             self.find(&source)
                 .is_none_or(|found| !is_among(&found, allowed))

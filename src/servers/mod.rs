@@ -12,12 +12,13 @@ mod sandbox;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rand::distr::{Alphanumeric, SampleString};
-use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
+use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
 pub use find::{NotInstalled, find};
 pub use rabbitmq::{PLUGIN_REMEDY, check_plugin};
@@ -32,6 +33,8 @@ pub struct PrivateServer {
     pub url: String,
     pub pid: u32,
     command: Command,
+    /// The processes of its last life.
+    killed: Vec<u32>,
     sandbox: Sandbox,
 }
 
@@ -73,37 +76,39 @@ impl PrivateServer {
         };
         let pid = sandbox.spawn(&mut command)?.id();
         let url = format!("{scheme_and_user}:{}@127.0.0.1:{}/{path}", access.password, access.port);
-        Ok(Self { product, url, pid, command, sandbox })
+        Ok(Self { product, url, pid, command, killed: Vec::new(), sandbox })
     }
 
     pub fn crash(&mut self) -> Result<()> {
-        self.signal_all(Signal::SIGKILL)?;
+        self.killed = self.signal_all(Signal::SIGKILL)?;
         self.sandbox.newest().context("no process")?.wait()?;
         Ok(())
     }
 
     pub fn restart(&mut self) -> Result<()> {
+        // PostgreSQL refuses to start while any process of the old one still holds its shared memory.
+        let is_dying = |process: &sysinfo::Process| {
+            self.killed.contains(&process.pid().as_u32()) && process.status() != ProcessStatus::Zombie
+        };
+        let give_up = Instant::now() + Duration::from_secs(10);
+        while processes()?.processes().values().any(is_dying) && Instant::now() < give_up {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         self.pid = self.sandbox.spawn(&mut self.command)?.id();
         Ok(())
     }
 
     pub fn set_paused(&mut self, paused: bool) -> Result<()> {
-        self.signal_all(if paused { Signal::SIGSTOP } else { Signal::SIGCONT })
+        self.signal_all(if paused { Signal::SIGSTOP } else { Signal::SIGCONT }).map(drop)
     }
 
     /// Signals the server and its descendants, since PostgreSQL's leave its process group.
-    fn signal_all(&mut self, signal: Signal) -> Result<()> {
+    fn signal_all(&mut self, signal: Signal) -> Result<Vec<u32>> {
         self.check_running()?;
         let send = |pid: u32, signal| kill(Pid::from_raw(pid as i32), signal);
         // So that it starts no child while they are being listed.
         send(self.pid, Signal::SIGSTOP)?;
-        let mut system = System::new().map_err(|error| anyhow!("cannot list processes: {error}"))?;
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::All,
-            true,
-            ProcessRefreshKind::nothing().without_tasks(),
-        );
-        let mut family = vec![self.pid];
+        let (system, mut family, mut signalled) = (processes()?, vec![self.pid], Vec::new());
         while let Some(parent) = family.pop() {
             let children = system
                 .processes()
@@ -112,8 +117,9 @@ impl PrivateServer {
             family.extend(children.map(|child| child.pid().as_u32()));
             // A child may have ended since.
             send(parent, signal).ok();
+            signalled.push(parent);
         }
-        Ok(())
+        Ok(signalled)
     }
 
     pub fn check_running(&mut self) -> Result<()> {
@@ -126,6 +132,16 @@ impl PrivateServer {
             None => Ok(()),
         }
     }
+}
+
+fn processes() -> Result<System> {
+    let mut system = System::new().map_err(|error| anyhow!("cannot list processes: {error}"))?;
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::All,
+        true,
+        ProcessRefreshKind::nothing().without_tasks(),
+    );
+    Ok(system)
 }
 
 /// Below the range of outgoing connections, one of which could otherwise take it first.

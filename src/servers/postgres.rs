@@ -49,6 +49,8 @@ pub fn configure(
         &format!("port={}", access.port),
         &format!("max_connections={}", 100 + 2 * settings.close.workers * settings.close.instances),
         "listen_addresses=127.0.0.1",
+        // The stock size, which initdb would shrink with the segments.
+        "max_wal_size=1GB",
         "unix_socket_directories=",
         "shared_preload_libraries=pg_stat_statements",
         // In the data folder, so that nothing outlives it.

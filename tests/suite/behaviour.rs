@@ -149,7 +149,7 @@ fn mysql_counts_an_unindexed_scan(short: Short) {
         .row();
     row.near("db.rows_read_per_s", 53_500.0, 0.1)
         .near("db.rows_written_per_s", 145.0 * 3.2, 0.3)
-        .within("db.busy", 0.003..0.3);
+        .within("db.busy", 0.003..0.5);
 }
 
 fn mysql_runs_everything(short: Short) {

@@ -2,13 +2,15 @@
 
 use anyhow::Result;
 
-use super::probe::{Bench, CALLS, MANY, line};
+use super::probe::{self, Bench, CALLS};
 use crate::model::profile::DbProfile;
 use crate::ports::db::{Condition, NewOrder, Search, Status};
 use crate::ports::{OrderId, Role};
 use crate::scenario::Product;
 
 pub const HISTORY: u32 = 1_000_000;
+/// Enough that the rows' cost stands clear of the noise in a statement's.
+const MANY: u32 = 300;
 /// The orders that a pair of samples uses.
 const SPAN: u32 = CALLS * (1 + MANY);
 
@@ -16,14 +18,15 @@ pub async fn measure(bench: &Bench, profile: &mut DbProfile) -> Result<()> {
     let (engine, unpaid) = (&bench.engine, Condition::Is(Status::Unpaid));
     let (mut shop, mut closer) =
         (engine.network.db(Role::Shop).await?, engine.network.db(Role::Closer).await?);
+    let line = |one, many| probe::line(one, many, MANY);
     let mut insert = async |ids: &[OrderId]| {
         let orders: Vec<NewOrder> =
             ids.iter().map(|&id| NewOrder { id, request: id, deadline: 0, coupon: false }).collect();
         shop.insert(&orders).await.map(drop)
     };
     // The first also warms the server up.
-    bench.pair(0, &mut insert).await?;
-    let inserts = bench.pair(SPAN, &mut insert).await?;
+    bench.pair(0, MANY, &mut insert).await?;
+    let inserts = bench.pair(SPAN, MANY, &mut insert).await?;
 
     let busy_us = async || {
         engine
@@ -43,7 +46,7 @@ pub async fn measure(bench: &Bench, profile: &mut DbProfile) -> Result<()> {
     let update_one = bench.sample(0, 1, &mut update).await?;
     let updating = executing(before, busy_us().await?);
     let updates = [update_one, bench.sample(CALLS, MANY, &mut update).await?];
-    let closes = bench.pair(SPAN, async |ids| closer.close(ids, unpaid, true).await.map(drop)).await?;
+    let closes = bench.pair(SPAN, MANY, async |ids| closer.close(ids, unpaid, true).await.map(drop)).await?;
 
     let (statement, lookup) = line(read_one.server, read_many.server);
     profile.lookup_row_us = lookup;

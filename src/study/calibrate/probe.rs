@@ -46,9 +46,9 @@ impl Sample {
     }
 }
 
-/// The cost of a request, and of each order in it, from a request of one and a request of many.
-pub fn line(one: f64, many: f64) -> (f64, f64) {
-    let each = ((many - one) / f64::from(MANY - 1)).max(0.05);
+/// The cost of a request, and of each order in it, from a request of one and a request of `size`.
+pub fn line(one: f64, many: f64, size: u32) -> (f64, f64) {
+    let each = ((many - one) / f64::from(size - 1)).max(0.05);
     ((one - each).max(1.0), each)
 }
 
@@ -97,13 +97,14 @@ impl Bench {
         })
     }
 
-    /// With one order, then with many. They use `first..first + CALLS * (1 + MANY)`.
+    /// With one order, then with `size`. They use `first..first + CALLS * (1 + size)`.
     pub async fn pair(
         &self,
         first: OrderId,
+        size: u32,
         mut call: impl AsyncFnMut(&[OrderId]) -> ports::Result<()>,
     ) -> Result<[Sample; 2]> {
-        Ok([self.sample(first, 1, &mut call).await?, self.sample(first + CALLS, MANY, &mut call).await?])
+        Ok([self.sample(first, 1, &mut call).await?, self.sample(first + CALLS, size, &mut call).await?])
     }
 
     /// The total cost of each of `count` things that the work gets done.

@@ -20,17 +20,17 @@ pub async fn redis(bench: &Bench, profile: &mut RedisProfile) -> Result<()> {
     let used = async || bench.engine.inspector.timer_memory(Server::Redis).await.unwrap_or(0);
     let empty = used().await;
     let members = bench
-        .pair(0, async |ids| {
+        .pair(0, MANY, async |ids| {
             redis.add_scored(&ids.iter().map(|&id| (id.into(), id)).collect::<Vec<_>>()).await
         })
         .await?;
     let with_members = used().await;
-    let keys = bench.pair(0, async |ids| redis.set_expiring(ids, 600_000).await).await?;
+    let keys = bench.pair(0, MANY, async |ids| redis.set_expiring(ids, 600_000).await).await?;
     let each = |bytes: u64| bytes / u64::from(WAITING + CALLS);
     (profile.member_bytes, profile.key_bytes) =
         (each(with_members.saturating_sub(empty)), each(used().await.saturating_sub(with_members)));
-    profile.member_us = line(members[0].median, members[1].median).1;
-    let (round_trip, command) = line(keys[0].median, keys[1].median);
+    profile.member_us = line(members[0].median, members[1].median, MANY).1;
+    let (round_trip, command) = line(keys[0].median, keys[1].median, MANY);
     (profile.round_trip_us, profile.command_us) = (round_trip as Micros, command);
     bench.time_restart(&mut profile.restart_us).await
 }
@@ -79,7 +79,7 @@ pub async fn rabbitmq(bench: &Bench, profile: &mut RabbitmqProfile, has_plugin: 
                 .await?;
         }
         let [single, _warming_up] =
-            bench.pair(0, async |ids| broker.publish(route(parked), ids, true).await).await?;
+            bench.pair(0, MANY, async |ids| broker.publish(route(parked), ids, true).await).await?;
         let (published, released) = through_rabbitmq(bench, route(wait), due).await?;
         let publish = published.total() / f64::from(MANY);
         *(if quorum { &mut profile.quorum_confirm } else { &mut profile.confirm }) =
@@ -114,7 +114,7 @@ pub async fn rocketmq(bench: &Bench, profile: &mut RocketmqProfile) -> Result<()
         Ok(())
     };
     let [single, many] =
-        bench.pair(0, async |ids: &[OrderId]| broker.send(0, Delay::None, ids).await).await?;
+        bench.pair(0, MANY, async |ids: &[OrderId]| broker.send(0, Delay::None, ids).await).await?;
     profile.send_us = many.total() / f64::from(MANY);
     profile.round_trip_us = (single.median - profile.send_us).max(10.0) as Micros;
     let Some(pulling) = bench.cost_each(WAITING, pull_all(0, WAITING)).await? else { return Ok(()) };
