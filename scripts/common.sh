@@ -9,6 +9,12 @@ else
 fi
 cache=${SIMULATE_CACHE:-$cache}
 
+# Builds it together with the tests, since building it alone would compile most crates a second time.
+simulate() {
+    cargo test --release --locked --no-run --quiet >&2 || return
+    "${CARGO_TARGET_DIR:-target}/release/simulate" "$@"
+}
+
 has_conda() {
     command -v micromamba >/dev/null || command -v conda >/dev/null
 }
