@@ -138,13 +138,13 @@ impl Trial {
             self = fewer.showing(design, violation, 4)?.unwrap_or(self);
         }
         let mut best = self;
-        for width in [10 * MS, 100 * MS, SECOND] {
+        for width in [10 * MS, 100 * MS, 300 * MS, SECOND] {
             let Some(close_up) =
                 best.close_up(design, violation, width)?.filter(|close_up| close_up.orders < best.orders)
             else {
                 break;
             };
-            best = close_up.showing(design, violation, SHRINKING_SEEDS)?.unwrap_or(best);
+            best = close_up.showing(design, violation, 4 * SHRINKING_SEEDS)?.unwrap_or(best);
         }
         while best.orders > 1 {
             match (Self { orders: best.orders / 2, ..best.clone() }).showing(

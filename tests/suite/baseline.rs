@@ -12,7 +12,7 @@ pub fn all() -> Vec<Trial> {
         a_missing_row_does_not_pass,
         excused_violations_may_not_rise,
         another_version_is_pointed_out,
-        a_doubled_interval_is_caught_live: [DB],
+        a_doubled_interval_is_caught_live: [DB, crate::Need::Time],
     ]
 }
 

@@ -60,12 +60,12 @@ pub fn all() -> Vec<Trial> {
             &[MYSQL, REDIS, RABBITMQ, ROCKETMQ, Need::Plugin, Need::Time],
             mysql_runs_everything,
         ),
-        both("reminders_come_in_turn", &[REDIS], reminders_come_in_turn),
+        both("reminders_come_in_turn", &[REDIS, Need::Time], reminders_come_in_turn),
         both("only_a_guarded_write_spares_paid_orders", &[], only_a_guarded_write_spares_paid_orders),
         both("short_ttls_wait_behind_long_ones", &[RABBITMQ, Need::Time], short_ttls_wait_behind_long_ones),
         both(
             "a_short_queue_ttl_closes_everything_early",
-            &[RABBITMQ],
+            &[RABBITMQ, Need::Time],
             a_short_queue_ttl_closes_everything_early,
         ),
         both(

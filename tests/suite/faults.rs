@@ -9,7 +9,7 @@ use crate::{Need, RABBITMQ, REDIS};
 pub fn all() -> Vec<Trial> {
     let both = |name: &str, needs: &[Need], test: fn(Short)| on_both(&format!("faults::{name}"), needs, test);
     let mut all: Vec<Trial> = [
-        both("each_guard_meets_a_race", &[], each_guard_meets_a_race),
+        both("each_guard_meets_a_race", &[Need::Time], each_guard_meets_a_race),
         both("a_lagging_replica_fools_a_check", &[Need::Time], a_lagging_replica_fools_a_check),
         both(
             "instances_share_a_scan_only_by_skipping_locks",
@@ -20,7 +20,7 @@ pub fn all() -> Vec<Trial> {
         both("a_cancelled_timer_costs_no_read", &[REDIS, Need::Time], a_cancelled_timer_costs_no_read),
         both(
             "a_crash_loses_a_timer_unless_it_is_in_an_outbox",
-            &[REDIS],
+            &[REDIS, Need::Time],
             a_crash_loses_a_timer_unless_it_is_in_an_outbox,
         ),
         both("lost_replies_accuse_nobody", &[], lost_replies_accuse_nobody),

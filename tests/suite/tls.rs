@@ -17,7 +17,7 @@ use crate::live::UsersServers;
 use crate::{DB, MYSQL, Need, RABBITMQ, REDIS, trials};
 
 pub fn all() -> Vec<Trial> {
-    trials![certificates_are_checked: [DB, REDIS, RABBITMQ], mysql_speaks_tls: [MYSQL, Need::Time]]
+    trials![certificates_are_checked: [DB, REDIS, RABBITMQ, Need::Time], mysql_speaks_tls: [MYSQL, Need::Time]]
 }
 
 /// Returns the flag and URL that reach the server through it.
