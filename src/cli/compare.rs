@@ -41,10 +41,13 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Ending {
+    // Planned only once, since a scenario may come through a pipe.
+    let without_live = (!arguments.live)
+        .then(|| arguments.scenario.plan("standard", None))
+        .transpose()
+        .map_err(bad_input)?;
     // Your own service is always live.
-    let default = if arguments.live { "quick" } else { "standard" };
-    let is_live = arguments.live
-        || arguments.scenario.plan(default, None).map_err(bad_input)?.rows.iter().all(RowSpec::is_http);
+    let is_live = without_live.as_ref().is_none_or(|planned| planned.rows.iter().all(RowSpec::is_http));
     let live_flags = [
         arguments.servers.first_given(),
         arguments.metrics.map(|_| "--metrics"),
@@ -62,7 +65,8 @@ pub fn run(arguments: &Arguments) -> Ending {
         fault_commands: arguments.http.fault_command.clone(),
         ..options
     });
-    let planned = arguments.scenario.plan(default, live.as_ref().and_then(LiveOptions::db_kind));
+    let db_kind = live.as_ref().and_then(LiveOptions::db_kind);
+    let planned = without_live.map_or_else(|| arguments.scenario.plan("quick", db_kind), Ok);
     let mut planned = planned.and_then(|planned| planned.gated(&arguments.gate)).map_err(bad_input)?;
     if !is_live && planned.rows.iter().any(RowSpec::is_http) {
         return Err(bad_input(anyhow!(
@@ -81,7 +85,12 @@ pub fn run(arguments: &Arguments) -> Ending {
     }
 
     if let Some(options) = &live {
-        planned.rows.iter().try_for_each(|row| options.admit(&row.settings)).map_err(bad_input)?;
+        planned
+            .rows
+            .iter()
+            .filter(|row| !row.is_http())
+            .try_for_each(|row| options.admit(&row.settings))
+            .map_err(bad_input)?;
     }
     let folder = arguments.output.claim().map_err(bad_input)?;
     let metrics = arguments.metrics.map(Metrics::serve).transpose()?;

@@ -10,6 +10,7 @@ pub fn all() -> Vec<Trial> {
         a_mistake_in_a_file_is_placed_and_explained,
         a_mistake_in_a_flag_is_explained,
         untidy_files_give_the_clean_result,
+        a_scenario_may_come_through_a_pipe,
         an_earlier_run_is_replaced_only_with_force,
         a_run_past_the_order_limit_is_refused,
     ]
@@ -109,4 +110,12 @@ fn an_earlier_run_is_replaced_only_with_force() {
 
 fn a_run_past_the_order_limit_is_refused() {
     simulate("", "--qps 1000000 --timeout 1h").exits(2).says("past the limit");
+}
+
+fn a_scenario_may_come_through_a_pipe() {
+    let workspace = Workspace::new();
+    let mut command = workspace.command("--scenario /dev/stdin --strategy scan --qps 1");
+    let mut child = command.stdin(std::process::Stdio::piped()).spawn().unwrap();
+    std::io::Write::write_all(&mut child.stdin.take().unwrap(), b"seed = 7").unwrap();
+    crate::live::finish(child).exits(0).says("seed 7");
 }
