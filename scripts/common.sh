@@ -39,3 +39,29 @@ debian_install() {
     "${root[@]}" apt-get update -qq
     "${root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }
+
+# install_package FOLDER CONDA_PACKAGE DEBIAN_PACKAGE
+install_package() {
+    if has_conda; then conda_install "$cache/$1" "$2"; else debian_install "$3"; fi
+}
+
+# maven_install FOLDER GROUP ARTIFACT VERSION puts it and all that it needs in FOLDER/lib.
+maven_install() {
+    PATH=$PATH:$cache/java/bin
+    command -v javac >/dev/null || install_package java openjdk=17 default-jdk-headless
+    command -v mvn >/dev/null || install_package java maven maven
+    mkdir -p "$1"
+    cat >"$1/pom.xml" <<POM
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>ordersim</groupId><artifactId>jars</artifactId><version>1</version>
+  <dependencies><dependency>
+    <groupId>$2</groupId><artifactId>$3</artifactId><version>$4</version>
+  </dependency></dependencies>
+</project>
+POM
+    # Under another name until it is whole.
+    mvn --quiet --batch-mode --file "$1/pom.xml" dependency:copy-dependencies -DoutputDirectory=partial
+    rm -rf "${1:?}/lib"
+    mv "$1/partial" "$1/lib"
+}

@@ -16,6 +16,7 @@ const BUCKET_BITS: u32 = 18;
 pub struct Calendar {
     buckets: FxHashMap<i64, Bucket>,
     keys: BinaryHeap<Reverse<i64>>,
+    last_opened: i64,
     len: usize,
 }
 
@@ -42,10 +43,10 @@ impl Calendar {
     pub fn push(&mut self, at: Micros, order: OrderId) {
         let key = at >> BUCKET_BITS;
         let entry = ((at - (key << BUCKET_BITS)) as u64) << 32 | u64::from(order);
-        let bucket = self.buckets.entry(key).or_insert_with(|| {
-            self.keys.push(Reverse(key));
-            Bucket::default()
-        });
+        let bucket = match self.buckets.get_mut(&key) {
+            Some(bucket) => bucket,
+            None => self.open_bucket(key),
+        };
         if bucket.sorted {
             let place = bucket.entries.partition_point(|&other| other <= entry);
             bucket.entries.insert(place, entry);
@@ -53,6 +54,15 @@ impl Calendar {
             bucket.entries.push_back(entry);
         }
         self.len += 1;
+    }
+
+    fn open_bucket(&mut self, key: i64) -> &mut Bucket {
+        // With equal delays, the one opened before will get no more entries.
+        self.buckets
+            .entry(std::mem::replace(&mut self.last_opened, key))
+            .and_modify(|before| before.entries.shrink_to_fit());
+        self.keys.push(Reverse(key));
+        self.buckets.entry(key).or_default()
     }
 
     pub fn next_time(&mut self) -> Option<Micros> {

@@ -6,7 +6,8 @@
 mod backlog;
 mod book;
 mod db_load;
-mod latency;
+mod facts;
+
 mod money;
 mod outages;
 mod reminders;
@@ -17,6 +18,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub use db_load::DbSamples;
@@ -27,12 +29,14 @@ pub use snapshot::Snapshot;
 use crate::evidence::Plan;
 
 use crate::ports::OrderId;
-use crate::result::FailedRequests;
-use crate::scenario::{Scenario, Schedule};
+use crate::result::LatencyTally;
+use crate::result::{Distribution, FailedRequests};
+use crate::scenario::{Scenario, Schedule, Span};
 use crate::time::{Micros, SECOND};
 use backlog::Backlog;
-use book::{Book, Facts, Terms};
-use latency::LatencyTally;
+use book::{Book, Need, Terms};
+use facts::Facts;
+
 use money::Money;
 use outages::Outages;
 use reminders::Reminders;
@@ -41,6 +45,7 @@ use service::Service;
 pub struct Audit {
     schedule: Schedule,
     book: Book,
+    begun: u64,
     measured: Range<OrderId>,
     /// Every order from the first measured one up to here has been seen to its end.
     followed_to: OrderId,
@@ -91,6 +96,7 @@ impl Audit {
         let schedule = Schedule::of(settings);
         Self {
             book: Book::default(),
+            begun: 0,
             measured: 0..0,
             followed_to: 0,
             clock_error: 0,
@@ -125,22 +131,24 @@ impl Audit {
 
     /// Whether the order is neither paid nor closed, and its deadline not before this instant.
     pub fn is_open_at(&self, id: OrderId, at: Micros) -> bool {
-        self.book.facts.get(id as usize).is_some_and(|facts| facts.is_open())
-            && self.book.terms(id).is_some_and(|terms| at <= terms.deadline())
+        self.book.facts(id).is_open() && self.book.terms(id).is_some_and(|terms| at <= terms.deadline())
     }
 
     pub fn allow_clock_error(&mut self, error: Micros) {
         self.clock_error = error;
     }
 
-    /// Takes each plan once, by rising id.
+    /// Takes each plan once, by rising id. The ids between are other shards'.
     pub fn begin(&mut self, plans: &[Plan]) {
         for plan in plans {
             let mut facts = Facts::empty();
             facts.set(Facts::AIMED, plan.aimed);
             facts.set(Facts::COUPON, plan.coupon);
             facts.set(Facts::REPEAT, plan.repeat);
-            self.book.add(facts, self.terms_of(plan));
+            let terms = self.terms_of(plan);
+            (self.book.len()..plan.id).for_each(|_| self.book.add(Facts::ELSEWHERE, terms));
+            self.book.add(facts, terms);
+            self.begun += 1;
             if !plan.repeat && !self.outages.excuses_service(plan.created) {
                 self.service.order_planned(plan.created);
             }
@@ -161,7 +169,7 @@ impl Audit {
     /// The process that held the timers has died.
     pub fn timers_lost(&mut self) {
         self.pending.level = 0;
-        self.book.facts.iter_mut().for_each(|facts| facts.remove(Facts::ARMED | Facts::FIRED));
+        self.book.unmark_all(Facts::ARMED | Facts::FIRED);
     }
 
     pub fn dispatched(&mut self, planned: Micros, now: Micros, requests: usize) {
@@ -169,11 +177,22 @@ impl Audit {
     }
 
     pub fn checkout_state(&self, id: OrderId) -> CheckoutState {
-        match self.book.facts.get(id as usize) {
-            Some(facts) if facts.contains(Facts::CHECKED_OUT) => CheckoutState::Done,
-            Some(facts) if facts.contains(Facts::FAILED) => CheckoutState::Failed,
+        match self.book.facts(id) {
+            facts if facts.contains(Facts::CHECKED_OUT) => CheckoutState::Done,
+            facts if facts.contains(Facts::FAILED) => CheckoutState::Failed,
             _ => CheckoutState::UnderWay,
         }
+    }
+
+    /// What lies behind each percentile but the row's own lateness, by the figure's name.
+    pub fn histograms(&self) -> BTreeMap<String, Distribution> {
+        let timeouts = self.schedule.timeouts.iter().zip(&self.latency_by_timeout);
+        let timeouts = timeouts.map(|(&timeout, tally)| (format!("by_timeout.{}", Span(timeout)), tally));
+        let stages =
+            self.reminders.stages.iter().map(|(after, tally)| (format!("by_reminder.{after}"), tally));
+        let latencies = timeouts.chain(stages).map(|(name, tally)| (name, &tally.distribution));
+        let checkout = [("create".into(), &self.service.create), ("pay".into(), &self.service.pay)];
+        latencies.chain(checkout).map(|(name, times)| (name, times.clone())).collect()
     }
 
     /// The mean time from one scan to the next, if the closer scans.
@@ -200,18 +219,21 @@ impl Audit {
     /// Whether traffic may stop: every measured order has been seen to its end.
     pub fn has_measured_all(&mut self, now: Micros) -> bool {
         let drain = self.drain();
-        self.book.forget_while(|id, facts, terms| {
-            let ended = drain.has_ended(facts, terms, now);
-            if ended && facts.is_open() && self.abandoned.len() < 10_000 {
+        self.book.forget(|id, facts, terms| {
+            if !drain.has_ended(facts, terms, now) {
+                let waits_for_last_fault = now > terms.deadline() + drain.length;
+                return if waits_for_last_fault { Need::TermsApart } else { Need::Everything };
+            }
+            if facts.is_open() && self.abandoned.len() < 10_000 {
                 self.abandoned.push((id, terms.deadline()));
             }
-            ended
+            Need::Nothing
         });
         let waiting = self
             .book
             .unsettled(self.followed_to.max(self.measured.start))
             .find(|&(_, facts, terms)| !drain.has_ended(facts, terms, now));
-        self.followed_to = waiting.map_or(self.book.facts.len() as OrderId, |(id, ..)| id);
+        self.followed_to = waiting.map_or(self.book.len(), |(id, ..)| id);
         let one_scan_only = self.scans.len() == 1 || (self.scans.is_empty() && !self.has_timers);
         let window_over = !one_scan_only && now >= self.load_window().end.max(self.schedule.due().end);
         (self.followed_to >= self.measured.end && window_over && now >= self.outages.healed)

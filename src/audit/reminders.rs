@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::latency::LatencyTally;
 use crate::ports::OrderId;
 use crate::ports::db::StoredOrder;
-use crate::result::TimeoutFigures;
+use crate::result::{LatencyTally, TimeoutFigures};
 use crate::scenario::{Scenario, Span};
 use crate::time::Micros;
 
 pub struct Reminders {
-    stages: Vec<(Span, LatencyTally)>,
+    pub stages: Vec<(Span, LatencyTally)>,
     early: FxHashSet<OrderId>,
 }
 

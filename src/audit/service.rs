@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::result::{CheckoutTimes, Distribution, supports};
+use crate::result::{CheckoutTimes, Distribution};
 use crate::scenario::{Scenario, Schedule};
 use crate::time::{MS, Micros, SECOND, to_ms, to_seconds};
 
@@ -20,8 +20,8 @@ pub struct Service {
     /// An order still in checkout this long after its window has ended was not kept up with.
     allowance: Micros,
     measured_served: u64,
-    create: Distribution,
-    pay: Distribution,
+    pub create: Distribution,
+    pub pay: Distribution,
     checkout_time: f64,
     /// Orders whose timer is being armed, and the sum of `armed − inserted` over the rest.
     arming: i64,
@@ -117,9 +117,6 @@ impl Service {
     }
 
     pub fn checkout_times(&self) -> CheckoutTimes {
-        let p99 = |times: &Distribution| {
-            times.quantile(0.99, 0).filter(|_| supports(0.99, times.count())).map(to_ms)
-        };
-        CheckoutTimes { create_p99: p99(&self.create), pay_p99: p99(&self.pay) }
+        CheckoutTimes { create_p99: self.create.p99_ms(), pay_p99: self.pay.p99_ms() }
     }
 }

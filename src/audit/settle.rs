@@ -1,17 +1,15 @@
 //! The final verdict on each order, from what its buyer was told and what the store holds.
 
-use super::book::{Facts, Terms};
+use super::book::Terms;
+use super::facts::Facts;
 use super::money::Trade;
 use super::{Audit, DbSamples};
 use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::ports::db::{Status, StoredOrder};
-use crate::result::{Causes, Interval, Row, Timeline, TimeoutFigures, Violation, Witness};
+use crate::result::{Causes, Interval, Row, Timeline, TimeoutFigures, Violation, WITNESSES, Witness};
 use crate::scenario::{LateCallback, Server, Span, Target};
 use crate::time::{Micros, to_ms, to_seconds};
-
-/// For each violation, among measured orders and again among the rest.
-const WITNESSES: u64 = 3;
 
 pub struct Settlement<'a> {
     audit: &'a mut Audit,
@@ -35,7 +33,7 @@ impl<'a> Settlement<'a> {
     /// Takes the store's rows by rising id.
     pub fn stored(&mut self, order: StoredOrder) {
         self.missing_up_to(order.id);
-        let facts = self.audit.book.facts[order.id as usize];
+        let facts = self.audit.book.facts(order.id);
         if facts.contains(Facts::REPEAT) && self.next == order.id {
             self.convict(order.id, Violation::DuplicateOrder, facts);
         }
@@ -54,7 +52,7 @@ impl<'a> Settlement<'a> {
     }
 
     fn judge(&mut self, id: OrderId, stored: Option<StoredOrder>) {
-        let facts = self.audit.book.facts[id as usize];
+        let facts = self.audit.book.facts(id);
         if facts.contains(Facts::REPEAT) && stored.is_none() {
             return;
         }
@@ -63,10 +61,10 @@ impl<'a> Settlement<'a> {
             || stored.is_some_and(|order| order.was_paid && order.status == Status::Closed);
         let status = stored.map(|order| order.status);
         if let Some(at) = stored.and_then(|order| order.closed_at).filter(|_| !facts.contains(Facts::TIMED)) {
-            self.audit.book.facts[id as usize].set(Facts::PAID, paid);
+            self.audit.book.mark(id, if paid { Facts::PAID } else { Facts::empty() });
             self.audit.time_close(id, self.terms(id), at);
         }
-        let facts = self.audit.book.facts[id as usize];
+        let facts = self.audit.book.facts(id);
         let closed = status == Some(Status::Closed);
         let overstayed = facts.contains(Facts::OVERSTAYED);
         let never_closed =
@@ -172,7 +170,7 @@ impl<'a> Settlement<'a> {
     }
 
     pub fn finish(mut self, db: &DbSamples, timer_server: Option<Server>) {
-        self.missing_up_to(self.audit.book.facts.len() as OrderId);
+        self.missing_up_to(self.audit.book.len());
         let Self { audit, row, end, .. } = self;
         let traffic_end = audit.traffic_end.unwrap_or(end);
         row.witnesses.sort_by_key(|witness| (witness.violation, !witness.measured));
@@ -201,12 +199,12 @@ impl<'a> Settlement<'a> {
         figures.load.achieved_qps = audit.service.achieved_qps(traffic_end);
         figures.load.served = audit.service.served_share();
         figures.load.peak_pending = audit.pending.peak as u64;
-        figures.load.table_rows += u64::from(row.settings.orders.history);
+
         figures.checkout_ms = audit.service.checkout_times();
         figures.db = db.load(&audit.load_window());
         figures.harness_ms.dispatch_p99 = audit.service.dispatch_p99_ms();
         figures.harness_ms.clock_error = to_ms(audit.clock_error);
-        figures.cost.orders = audit.book.facts.len() as u64;
+        figures.cost.orders = audit.begun;
 
         let step_s = to_seconds(audit.backlog.step);
         let scan_period_s = audit.scan_period().map(to_seconds);

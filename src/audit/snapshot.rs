@@ -14,7 +14,7 @@ pub struct Snapshot {
 
 impl Audit {
     pub fn snapshot(&mut self, now: Micros) -> Snapshot {
-        self.abandoned.retain(|&(id, _)| self.book.facts[id as usize].is_open());
+        self.abandoned.retain(|&(id, _)| self.book.facts(id).is_open());
         let mut oldest = self.abandoned.iter().map(|&(_, deadline)| deadline).fold(now, Micros::min);
         for (_, facts, terms) in self.book.unsettled(0) {
             if self.created(terms) + self.schedule.shortest() >= oldest {

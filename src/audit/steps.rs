@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use super::Audit;
-use super::book::{Facts, Terms};
+use super::book::Terms;
+use super::facts::Facts;
 use super::money::Trade;
 use crate::evidence::{Actor, Event, Recorder, Step};
 use crate::ports::{Error, OrderId};
@@ -13,7 +14,7 @@ use crate::time::Micros;
 
 impl Audit {
     fn mark(&mut self, ids: &[OrderId], new: Facts) {
-        ids.iter().for_each(|&id| self.book.facts[id as usize].insert(new));
+        ids.iter().for_each(|&id| _ = self.book.mark(id, new));
     }
 
     pub fn note_failure(&mut self, at: Micros, server: Target, message: &str) {
@@ -46,8 +47,7 @@ impl Audit {
             Step::CheckoutFailed => self.checkout_ended(at, ids, Facts::FAILED),
             Step::Deduplicated | Step::Voided => {
                 for &id in ids {
-                    let facts = &mut self.book.facts[id as usize];
-                    *facts = (*facts - Facts::INSERT_SENT) | Facts::FAILED;
+                    self.book.change(id, |facts| (facts - Facts::INSERT_SENT) | Facts::FAILED);
                 }
             }
             Step::PayAccepted => ids.iter().for_each(|&id| self.paid(id, at)),
@@ -85,14 +85,14 @@ impl Audit {
         if actor == Actor::Shop {
             self.service.arming(at, -(ids.len() as i64));
         }
-        let is_new = |id: &&OrderId| !self.book.facts[**id as usize].intersects(Facts::ARMED | Facts::FIRED);
-        self.pending.add(ids.iter().filter(is_new).count() as i64);
-        self.mark(ids, Facts::ARMED);
+        let before = ids.iter().map(|&id| self.book.mark(id, Facts::ARMED));
+        self.pending
+            .add(before.filter(|facts| !facts.intersects(Facts::ARMED | Facts::FIRED)).count() as i64);
     }
 
     fn checkout_ended(&mut self, at: Micros, ids: &[OrderId], outcome: Facts) {
         self.mark(ids, outcome);
-        for &id in ids.iter().filter(|&&id| !self.book.facts[id as usize].contains(Facts::REPEAT)) {
+        for &id in ids.iter().filter(|&&id| !self.book.facts(id).contains(Facts::REPEAT)) {
             let Some(planned) = self.book.terms(id).map(|terms| self.created(terms)) else { continue };
             let succeeded = outcome.contains(Facts::CHECKED_OUT);
             self.service.checkout_ended(planned, at, succeeded, self.outages.excuses_service(planned));
@@ -106,18 +106,15 @@ impl Audit {
     }
 
     fn fired(&mut self, id: OrderId) {
-        let facts = &mut self.book.facts[id as usize];
+        let facts = self.book.mark(id, Facts::FIRED);
         if facts.contains(Facts::ARMED) && !facts.contains(Facts::FIRED) {
             self.pending.add(-1);
         }
-        facts.insert(Facts::FIRED);
     }
 
     /// Marks the order, and returns whether it was open until now.
     fn end_order(&mut self, id: OrderId, how: Facts) -> bool {
-        let facts = &mut self.book.facts[id as usize];
-        let was_open = facts.is_open();
-        facts.insert(how);
+        let was_open = self.book.mark(id, how).is_open();
         if was_open && !self.has_timers {
             self.pending.add(-1);
         }
@@ -150,17 +147,17 @@ impl Audit {
     /// Judges the time of an order's first close.
     pub(super) fn time_close(&mut self, id: OrderId, terms: Terms, at: Micros) {
         let in_drain = at <= self.drain().end(terms);
-        let facts = &mut self.book.facts[id as usize];
+        let facts = self.book.facts(id);
         if facts.intersects(Facts::TIMED | Facts::OVERSTAYED) {
             return;
         }
         if !in_drain {
-            facts.insert(if facts.contains(Facts::PAID) { Facts::TIMED } else { Facts::OVERSTAYED });
+            self.book.mark(id, if facts.contains(Facts::PAID) { Facts::TIMED } else { Facts::OVERSTAYED });
             return;
         }
         let lateness = at - terms.deadline();
-        facts.insert(Facts::TIMED);
-        facts.set(Facts::EARLY, lateness < -self.clock_error);
+        self.book
+            .mark(id, if lateness < -self.clock_error { Facts::TIMED | Facts::EARLY } else { Facts::TIMED });
         if !facts.contains(Facts::PAID) {
             self.backlog.was_overdue(terms.deadline(), at);
         }

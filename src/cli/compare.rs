@@ -10,6 +10,7 @@ use super::output_flags::OutputFlags;
 use super::progress::Progress;
 use super::scenario_flags::ScenarioFlags;
 use super::server_flags::ServerFlags;
+use super::shard_flags::ShardFlags;
 use super::{Ending, bad_input};
 use crate::result::{EngineKind, Run};
 use crate::run::{self, LiveOptions, Observer};
@@ -35,6 +36,8 @@ pub struct Arguments {
     #[arg(long, value_name = "ADDR", value_parser = metrics::address)]
     metrics: Option<std::net::SocketAddr>,
     #[command(flatten)]
+    shard: ShardFlags,
+    #[command(flatten)]
     http: HttpFlags,
     #[command(flatten)]
     output: OutputFlags,
@@ -52,6 +55,7 @@ pub fn run(arguments: &Arguments) -> Ending {
         arguments.servers.first_given(),
         arguments.metrics.map(|_| "--metrics"),
         arguments.skip_ahead.then_some("--skip-ahead"),
+        arguments.shard.start_at().map(|_| "--start-at"),
     ];
     if let Some(flag) = live_flags.into_iter().flatten().next().filter(|_| !is_live) {
         return Err(bad_input(anyhow!(
@@ -62,6 +66,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     let live = is_live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
     let live = live.map(|options| LiveOptions {
         skip_ahead: arguments.skip_ahead,
+        start_at: arguments.shard.start_at(),
         fault_commands: arguments.http.fault_command.clone(),
         ..options
     });
@@ -77,6 +82,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     if let Some(options) = live.as_ref().filter(|_| arguments.http.dry_run) {
         return http_flags::dry_run(&planned.rows, options);
     }
+    let shard = arguments.shard.apply(&mut planned.rows, live.as_ref()).map_err(bad_input)?;
     let reference = arguments.gate.reference().map_err(bad_input)?;
     if let Some(reference) = &reference {
         reference
@@ -107,6 +113,7 @@ pub fn run(arguments: &Arguments) -> Ending {
         command: replay_command(),
         interrupted: progress.is_interrupted(),
         servers: outcome.servers,
+        shard,
         results: outcome.rows,
         ..Run::new(engine, planned.scenario)
     };
@@ -117,13 +124,14 @@ pub fn run(arguments: &Arguments) -> Ending {
     arguments.output.finish(&run, &folder, saved)
 }
 
-/// The command without where its output went, and without URLs and commands, which may hold passwords.
+/// The command without its shard or where its output went, and without URLs and commands, which may hold passwords.
 pub fn replay_command() -> String {
     let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
     let mut kept = vec!["simulate".to_string()];
     while let Some(argument) = arguments.next() {
         let flag = argument.split('=').next().unwrap_or_default();
-        if ["--out", "--fault-command"].contains(&flag) || (flag.starts_with("--") && flag.ends_with("-url"))
+        if ["--out", "--fault-command", "--shard", "--start-at"].contains(&flag)
+            || (flag.starts_with("--") && flag.ends_with("-url"))
         {
             if flag == argument {
                 arguments.next();

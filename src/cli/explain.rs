@@ -9,7 +9,8 @@ use super::{Ending, bad_input, print};
 use crate::gate::Exit;
 use crate::ports::OrderId;
 use crate::report::story::Story;
-use crate::result::{EngineKind, Row, Run, stored};
+use crate::result::{EngineKind, Row, Run, Sharding, Split, stored};
+use crate::workload::Workload;
 use crate::{names, run};
 
 #[derive(Args)]
@@ -45,9 +46,22 @@ fn rows<'a>(run: &'a Run, Arguments { order, row: label, .. }: &Arguments) -> Re
             &run.rows_run().map(|row| row.label.as_str()).collect::<Vec<_>>()
         ));
     }
-    let most = rows.iter().map(|row| row.figures.cost.orders).max().unwrap_or(0);
+    if let Some(Sharding { part, split: Split::Orders, .. }) = &run.shard {
+        let plan = rows.first().and_then(|row| Workload::new(&row.settings).plan(*order));
+        let request = plan.map_or(*order, |plan| plan.request());
+        ensure!(
+            part.owns(request.into()),
+            "order {order} is in shard {}/{}",
+            request % part.count,
+            part.count
+        );
+    }
+    let shards =
+        run.shard.as_ref().filter(|shard| shard.split == Split::Orders).map_or(1, |shard| shard.part.count);
+    let orders = |row: &Row| row.figures.cost.orders * u64::from(shards);
+    let most = rows.iter().map(|row| orders(row)).max().unwrap_or(0);
     ensure!(u64::from(*order) < most, "there is no order {order}: the run had {most}, numbered from 0");
-    rows.retain(|row| u64::from(*order) < row.figures.cost.orders);
+    rows.retain(|row| u64::from(*order) < orders(row));
     let accuses = |row: &&Row| row.witnesses.iter().any(|witness| witness.order == *order);
     if rows.iter().any(accuses) {
         rows.retain(accuses);

@@ -17,6 +17,7 @@ mod report;
 mod scenario_flags;
 mod server_flags;
 mod servers;
+mod shard_flags;
 mod validate;
 
 use std::io::{ErrorKind, Write};

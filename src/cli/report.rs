@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 
 use super::gate_flags::GateFlags;
 use super::output_flags::OutputFlags;
-use super::{Ending, bad_input};
+use super::{Ending, bad_input, hunt};
 use crate::gate;
 use crate::names::printable;
 use crate::report::{self, Folder};
-use crate::result::{Run, side_by_side, stored};
+use crate::result::{Run, shards, side_by_side, stored};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,6 +25,12 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Ending {
+    if arguments.runs.iter().any(|path| path.join(hunt::RECORD).is_file()) {
+        if !arguments.gate.is_empty() {
+            return Err(bad_input(anyhow!("a hunt takes no threshold or baseline")));
+        }
+        return hunt::merge(&arguments.runs, arguments.output.out.as_deref());
+    }
     let mut run = rejudged(arguments).map_err(bad_input)?;
     // Anything but a plain redraw is a new result, and the saved one is left as it is.
     if let [only] = arguments.runs.as_slice()
@@ -50,7 +56,8 @@ fn rejudged(arguments: &Arguments) -> Result<Run> {
         ensure!(runs.iter().all(|(other, _)| *other != name), "{} is given twice", path.display());
         runs.push((name, stored::load(path)?));
     }
-    let mut run = side_by_side(runs);
+    let has_shards = runs.iter().any(|(_, run)| run.shard.is_some());
+    let mut run = if has_shards { shards::join(runs)? } else { side_by_side(runs) };
     for row in &mut run.results {
         let new = arguments.gate.thresholds(&row.settings)?;
         row.settings.thresholds.retain(|old| !new.iter().any(|new| new.replaces(old)));

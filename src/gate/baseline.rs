@@ -35,6 +35,10 @@ impl Reference {
     ) -> Result<()> {
         let source = &self.source;
         ensure!(!self.run.interrupted, "the baseline {source} was interrupted, so it is partial");
+        ensure!(
+            self.run.shard.is_none(),
+            "the baseline {source} is one shard; merge them with `simulate report`"
+        );
         let Some(first) = self.run.rows_run().next() else { bail!("the baseline {source} ran no row") };
         if let Some(stalled) = self.run.rows_run().find(|row| !timings_hold(row)) {
             bail!("the harness fell behind in `{}` of the baseline {source}; record it again", stalled.label);

@@ -205,6 +205,11 @@ fn load_checks(row: &Row) -> Vec<Check> {
 }
 
 fn threshold_check(row: &Row, metrics: &Metrics, threshold: &Threshold) -> Check {
+    if row.part.is_some() {
+        let later =
+            check(CheckKind::Threshold, threshold.to_string(), false, "judged when the shards are merged");
+        return Check { verdict: Verdict::Skipped, ..later };
+    }
     let reading = metrics.read(&threshold.metric);
     let mut observed = format::metric(&threshold.metric, reading);
     let holds = match reading {

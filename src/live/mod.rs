@@ -23,7 +23,7 @@ pub use runtime::{Clock, block_on};
 
 use crate::ports::db::{Counters, Schema, StoredOrder};
 use crate::ports::{self, Engine, Error, Inspector, Network, Result, Role, Saboteur};
-use crate::scenario::{FaultKind, Product, Scenario, Schedule, Server, Target};
+use crate::scenario::{FaultKind, Product, Scenario, Schedule, Server, Shard, Target};
 use crate::servers::{PrivateServer, Relay};
 use crate::time::{MS, Micros, SECOND};
 use mysql::Mysql;
@@ -109,6 +109,7 @@ impl Session {
         &self,
         settings: &Scenario,
         schema: Schema,
+        shard: Shard,
     ) -> anyhow::Result<BTreeMap<String, String>> {
         let mut versions = BTreeMap::new();
         for endpoint in &self.endpoints {
@@ -132,7 +133,10 @@ impl Session {
         if let Some(redis) = &self.redis {
             let schedule = Schedule::of(settings);
             redis
-                .prepare(settings.redis.other_keys, (2 * (schedule.horizon - schedule.start) / SECOND) as u64)
+                .prepare(
+                    shard.part_of(settings.redis.other_keys),
+                    (2 * (schedule.horizon - schedule.start) / SECOND) as u64,
+                )
                 .await?;
         }
         Ok(versions)
@@ -218,6 +222,10 @@ impl Network for Session {
 #[async_trait(?Send)]
 impl Inspector for Session {
     async fn set_clock(&self, now: Micros) -> Result<Micros> {
+        // Not before, as other shards may still be loading their keys.
+        if let Some(redis) = &self.redis {
+            redis.count_memory_from_now().await;
+        }
         self.clock.set(now);
         let (epoch, error) = store::compare_clocks(&**started(Server::Db, &self.db)?, &*self.clock).await?;
         self.db_epoch.set(epoch);

@@ -165,8 +165,12 @@ impl Redis {
             }
             pipeline.exec_async(&mut commands).await?;
         }
-        self.memory_at_start.set(self.used_memory().await.unwrap_or(0));
+        self.count_memory_from_now().await;
         Ok(())
+    }
+
+    pub async fn count_memory_from_now(&self) {
+        self.memory_at_start.set(self.used_memory().await.unwrap_or(0));
     }
 
     async fn used_memory(&self) -> Option<u64> {

@@ -1,16 +1,15 @@
 //! A single-threaded executor in virtual time: when no task can run, the clock jumps ahead.
 
 use std::cell::{Cell, RefCell};
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::rc::Rc;
-use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use slab::Slab;
 
+use super::agenda::Agenda;
 use crate::ports::{Runtime, Task};
 use crate::time::Micros;
 
@@ -22,16 +21,16 @@ thread_local! {
     static READY: RefCell<VecDeque<usize>> = const { RefCell::new(VecDeque::new()) };
 }
 
-struct WakeTask(usize);
-
-impl Wake for WakeTask {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        make_ready(self.0);
-    }
+/// The waker's pointer is the task's key, so that cloning and waking touch no atomic counter.
+fn waker_of(key: usize) -> Waker {
+    static TABLE: RawWakerVTable = RawWakerVTable::new(
+        |key| RawWaker::new(key, &TABLE),
+        |key| make_ready(key.addr()),
+        |key| make_ready(key.addr()),
+        |_| {},
+    );
+    // SAFETY: the pointer is never read through, and each function touches only its own thread's queue.
+    unsafe { Waker::new(std::ptr::without_provenance(key), &TABLE) }
 }
 
 fn make_ready(key: usize) {
@@ -45,9 +44,7 @@ pub struct Executor(Rc<State>);
 struct State {
     now: Cell<Micros>,
     tasks: RefCell<Slab<Option<Task>>>,
-    /// By time, then by order of setting, so that ties break the same way in every run.
-    alarms: RefCell<BinaryHeap<Reverse<(Micros, u64, usize)>>>,
-    alarms_set: Cell<u64>,
+    alarms: RefCell<Agenda>,
     sleepers: RefCell<Slab<Waker>>,
 }
 
@@ -59,20 +56,17 @@ impl Executor {
     /// Runs until `main` ends, then drops every other task.
     pub fn block_on<T>(&self, main: impl Future<Output = T>) -> T {
         let mut main = pin!(main);
-        let main_waker = Waker::from(Arc::new(WakeTask(MAIN)));
-        let mut wakers = Vec::new();
+
         make_ready(MAIN);
         let value = loop {
             match READY.with_borrow_mut(VecDeque::pop_front) {
                 Some(MAIN) => {
-                    if let Poll::Ready(value) = main.as_mut().poll(&mut Context::from_waker(&main_waker)) {
+                    if let Poll::Ready(value) = main.as_mut().poll(&mut Context::from_waker(&waker_of(MAIN)))
+                    {
                         break value;
                     }
                 }
-                Some(key) => {
-                    wakers.extend((wakers.len()..=key).map(|key| Waker::from(Arc::new(WakeTask(key)))));
-                    self.poll_task(key, &wakers[key]);
-                }
+                Some(key) => self.poll_task(key),
                 None => self.ring_next_alarm(),
             }
         };
@@ -84,10 +78,10 @@ impl Executor {
         value
     }
 
-    fn poll_task(&self, key: usize, waker: &Waker) {
+    fn poll_task(&self, key: usize) {
         let taken = self.0.tasks.borrow_mut().get_mut(key).and_then(Option::take);
         let Some(mut task) = taken else { return };
-        match task.as_mut().poll(&mut Context::from_waker(waker)) {
+        match task.as_mut().poll(&mut Context::from_waker(&waker_of(key))) {
             Poll::Pending => self.0.tasks.borrow_mut()[key] = Some(task),
             Poll::Ready(()) => drop(self.0.tasks.borrow_mut().remove(key)),
         }
@@ -95,9 +89,9 @@ impl Executor {
 
     fn ring_next_alarm(&self) {
         let next = self.0.alarms.borrow_mut().pop();
-        let Reverse((at, _, sleeper)) = next.expect("every task waits and no alarm is set");
+        let (at, sleeper) = next.expect("every task waits and no alarm is set");
         self.0.now.set(at);
-        self.0.sleepers.borrow_mut().remove(sleeper).wake();
+        self.0.sleepers.borrow_mut().remove(sleeper as usize).wake();
     }
 
     /// `Runtime::sleep_until`, without the allocation.
@@ -110,8 +104,7 @@ impl Executor {
             }
             if !std::mem::replace(&mut set, true) {
                 let sleeper = state.sleepers.borrow_mut().insert(context.waker().clone());
-                state.alarms_set.update(|count| count + 1);
-                state.alarms.borrow_mut().push(Reverse((at, state.alarms_set.get(), sleeper)));
+                state.alarms.borrow_mut().push(state.now.get(), at, sleeper as u32);
             }
             Poll::Pending
         })

@@ -86,9 +86,11 @@ impl Wire {
     }
 
     /// Waits out a pause.
-    pub async fn ready(&self) -> Result<()> {
-        self.host.changed.until(|| self.is_broken() || !self.host.paused.get()).await;
-        if self.is_broken() { Err(self.reset()) } else { Ok(()) }
+    pub fn ready(&self) -> impl Future<Output = Result<()>> {
+        self.host.changed.wait_for(|| match self.is_broken() {
+            true => Some(Err(self.reset())),
+            false => (!self.host.paused.get()).then_some(Ok(())),
+        })
     }
 
     /// A request that was sent is carried out, even if its reply is then lost.

@@ -1,5 +1,6 @@
 //! The model engine: servers imitated by their mechanisms, in virtual time.
 
+mod agenda;
 mod db;
 mod executor;
 mod host;

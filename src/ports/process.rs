@@ -2,9 +2,9 @@
 
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
-use std::pin::pin;
+
 use std::rc::Rc;
-use std::task::{Poll, Waker};
+use std::task::{Poll, Waker, ready};
 
 use slab::Slab;
 
@@ -32,25 +32,24 @@ impl Process {
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
-        let state = self.state.clone();
+        // Boxed apart, as an async block would hold a second copy of it.
+        let (state, mut task, mut key) = (self.state.clone(), Some(Box::pin(task)), None);
         state.unfinished.update(|count| count + 1);
-        self.runtime.spawn(Box::pin(async move {
-            let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-            let key = state.tasks.borrow_mut().insert(waker);
-            let mut task = pin!(Some(task));
-            poll_fn(|context| match task.as_mut().as_pin_mut().filter(|_| !state.killed.get()) {
-                None => Poll::Ready(()),
-                Some(_) if state.paused.get() => Poll::Pending,
-                Some(task) => task.poll(context),
-            })
-            .await;
-            task.set(None);
+        self.runtime.spawn(Box::pin(poll_fn(move |context| {
+            let key = *key.get_or_insert_with(|| state.tasks.borrow_mut().insert(context.waker().clone()));
+            match task.as_mut().filter(|_| !state.killed.get()) {
+                None => {}
+                Some(_) if state.paused.get() => return Poll::Pending,
+                Some(task) => ready!(task.as_mut().poll(context)),
+            }
+            task = None;
             state.tasks.borrow_mut().remove(key);
             state.unfinished.update(|count| count - 1);
             if state.unfinished.get() == 0 {
                 state.emptied.notify();
             }
-        }));
+            Poll::Ready(())
+        })));
     }
 
     /// Waits until every task has ended or been dropped.

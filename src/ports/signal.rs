@@ -12,25 +12,30 @@ pub struct Signal {
 impl Signal {
     /// Makes every waiter look again.
     pub fn notify(&self) {
-        self.waiters.borrow_mut().drain(..).for_each(Waker::wake);
+        let mut waiters = self.waiters.borrow_mut();
+        if !waiters.is_empty() {
+            waiters.drain(..).for_each(Waker::wake);
+        }
     }
 
-    pub async fn wait_for<T>(&self, mut look: impl FnMut() -> Option<T>) -> T {
-        poll_fn(|context| {
-            if let Some(found) = look() {
-                return Poll::Ready(found);
-            }
-            let mut waiters = self.waiters.borrow_mut();
-            // A task polled again and again must not pile up, even if this is never notified.
-            if !waiters.iter().rev().take(128).any(|other| other.will_wake(context.waker())) {
-                waiters.push(context.waker().clone());
-            }
-            Poll::Pending
+    pub fn wait_for<T>(&self, mut look: impl FnMut() -> Option<T>) -> impl Future<Output = T> {
+        poll_fn(move |context| {
+            look().map(Poll::Ready).unwrap_or_else(|| {
+                self.enrol(context.waker());
+                Poll::Pending
+            })
         })
-        .await
     }
 
-    pub async fn until(&self, mut holds: impl FnMut() -> bool) {
-        self.wait_for(|| holds().then_some(())).await;
+    pub fn until(&self, mut holds: impl FnMut() -> bool) -> impl Future<Output = ()> {
+        self.wait_for(move || holds().then_some(()))
+    }
+
+    fn enrol(&self, waker: &Waker) {
+        let mut waiters = self.waiters.borrow_mut();
+        // A task polled again and again must not pile up, even if this is never notified.
+        if !waiters.iter().rev().take(128).any(|other| other.will_wake(waker)) {
+            waiters.push(waker.clone());
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::gate::{self, Exit};
 use crate::names::printable;
-use crate::result::{EngineKind, Row, Run, Verdict, format};
+use crate::result::{EngineKind, Row, Run, Sharding, Verdict, format};
 use crate::scenario::{Schedule, Span, Threshold};
 
 /// A word and its reason.
@@ -118,7 +118,13 @@ pub fn notes(run: &Run) -> impl Iterator<Item = String> {
     let beyond = (!beyond.is_empty()).then(|| {
         printable(&format!("beyond the profile's measured range: {}", Vec::from_iter(beyond).join(", ")))
     });
-    beyond.into_iter().chain(baseline(run))
+    let shard = run.shard.as_ref().map(|Sharding { part, split, .. }| {
+        format!("shard {part}, with only its own {split}: merge them all with `simulate report`")
+    });
+    let shards = run.results.iter().find_map(|row| row.shards);
+    let shards =
+        shards.map(|count| format!("the sum of {count} shards, each with its own tables and queues"));
+    [shard, shards, beyond, baseline(run)].into_iter().flatten()
 }
 
 fn baseline(run: &Run) -> Option<String> {

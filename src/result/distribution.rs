@@ -6,7 +6,7 @@ use hdrhistogram::Histogram;
 use hdrhistogram::serialization::{Deserializer, Serializer, V2DeflateSerializer};
 use serde::{Deserialize, Serialize};
 
-use crate::time::Micros;
+use crate::time::{Micros, to_ms};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Distribution {
@@ -68,6 +68,10 @@ impl Distribution {
             seen >= rank
         });
         found.map(|(value, _)| value)
+    }
+
+    pub fn p99_ms(&self) -> Option<f64> {
+        self.quantile(0.99, 0).filter(|_| supports(0.99, self.count())).map(to_ms)
     }
 }
 

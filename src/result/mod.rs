@@ -6,7 +6,10 @@ pub mod format;
 mod latency;
 mod merge;
 mod metric;
+pub mod shards;
 pub mod stored;
+mod sum;
+mod tally;
 mod timeline;
 mod violations;
 
@@ -19,8 +22,10 @@ pub use distribution::{Distribution, rank_of, supports};
 pub use latency::{Latency, PERCENTILES, Reading};
 pub use merge::side_by_side;
 pub use metric::Metrics;
+pub use shards::{Part, Sharding, Split};
+pub use tally::LatencyTally;
 pub use timeline::{Interval, Timeline, latency_over, mean_over};
-pub use violations::{Violation, Violations, Witness};
+pub use violations::{Violation, Violations, WITNESSES, Witness};
 
 use crate::names::named_enum;
 pub use crate::ports::EngineKind;
@@ -52,6 +57,9 @@ pub struct Run {
     pub servers: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub baseline: Option<Baseline>,
+    /// Only if this is one part of a run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Sharding>,
     pub results: Vec<Row>,
 }
 
@@ -75,6 +83,12 @@ pub struct Row {
     /// On the model, how the row goes past what its profile measured.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub beyond_profile: Vec<String>,
+    /// Only if the row has some of the orders.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part: Option<Part>,
+    /// How many such parts it is the sum of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shards: Option<u32>,
     #[serde(flatten)]
     pub figures: Figures,
     /// The server that checkout waited on most.
@@ -103,6 +117,8 @@ impl Row {
             swept: spec.swept.clone(),
             baseline: None,
             journal: None,
+            part: None,
+            shards: None,
             verdict: Verdict::Skipped,
             skipped: None,
             partial: false,
@@ -146,6 +162,7 @@ impl Run {
             scenario,
             servers: BTreeMap::new(),
             baseline: None,
+            shard: None,
             results: Vec::new(),
         }
     }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
 use super::{FORMAT, Run, VERSION};
@@ -37,16 +38,23 @@ pub fn folder_of(path: &Path) -> PathBuf {
 /// Takes a run's folder, or its result file.
 pub fn load(path: &Path) -> Result<Run> {
     let file = if path.is_dir() { path.join(RESULT) } else { path.into() };
+    let run = read(&file)?;
+    check(&run).with_context(|| format!("cannot read the result {}: it is damaged", file.display()))?;
+    Ok(run)
+}
+
+/// Any of our files that starts with a format and a version.
+pub fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
     let read = || {
-        let metadata = fs::metadata(&file)?;
+        let metadata = fs::metadata(file)?;
         ensure!(metadata.is_file(), "it is not a regular file");
         ensure!(metadata.len() <= LARGEST_FILE, "it is past the limit of 1 GiB");
-        parse(fs::read_to_string(&file)?.trim_start_matches('\u{feff}'))
+        parse(fs::read_to_string(file)?.trim_start_matches('\u{feff}'))
     };
     read().with_context(|| format!("cannot read the result {}", file.display()))
 }
 
-fn parse(text: &str) -> Result<Run> {
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
     #[derive(Deserialize)]
     struct Head {
         format: u32,
@@ -62,10 +70,7 @@ fn parse(text: &str) -> Result<Run> {
         head.format,
         printable(&head.version)
     );
-    let run: Run = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
-        .context("it is damaged")?;
-    check(&run).context("it is damaged")?;
-    Ok(run)
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).context("it is damaged")
 }
 
 /// What every saved run satisfies, and reports rely on.

@@ -14,9 +14,9 @@ named_enum! {
         ClosedEarly = "closed_early",
         NeverClosed = "never_closed",
         WrongRelease = "wrong_release",
-MoneyKept = "money_kept",
-DuplicateOrder = "duplicate_order",
-WrongReminder = "wrong_reminder",
+        MoneyKept = "money_kept",
+        DuplicateOrder = "duplicate_order",
+        WrongReminder = "wrong_reminder",
     }
 }
 
@@ -57,6 +57,9 @@ impl Violations {
         self.0.values().flatten().sum()
     }
 }
+
+/// How many are kept for each violation, among measured orders and again among the rest.
+pub const WITNESSES: u64 = 3;
 
 /// An order that shows a violation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

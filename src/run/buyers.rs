@@ -1,20 +1,23 @@
 //! Sends each request at its planned instant, whatever the shop is doing.
 
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::iter::Peekable;
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::deployment::Deployment;
+use super::tap::Tap;
 use crate::audit::{Audit, CheckoutState};
 use crate::evidence::{Actor, Event, Plan, Recorder, Step};
-use crate::ports::{OrderId, Process, Runtime};
-
-use crate::time::{MS, Micros};
+use crate::ports::{OrderId, Runtime, Signal};
+use crate::time::Micros;
 use crate::workload::{Dispatch, Request};
 
 pub struct Buyers {
     pub runtime: Rc<dyn Runtime>,
-    pub process: Process,
+    pub impatient: Rc<Impatient>,
     pub audit: Rc<RefCell<Audit>>,
     pub evidence: Rc<dyn Recorder>,
     pub deployment: Rc<Deployment>,
@@ -33,10 +36,7 @@ impl Buyers {
                 }
                 Request::Pay(ids, planned) => {
                     self.audit.borrow_mut().dispatched(at, now, ids.len());
-                    let too_soon = self.pay(ids, planned);
-                    if !too_soon.is_empty() {
-                        self.process.spawn(self.clone().pay_after_checkout(too_soon));
-                    }
+                    self.pay(ids, planned);
                 }
             }
         }
@@ -55,16 +55,16 @@ impl Buyers {
         self.evidence.record(Event { at: self.runtime.now(), actor: Actor::Shop, step }, ids);
     }
 
-    /// Pays for the orders that are checked out, and returns those still under way.
-    fn pay(&self, mut ids: Vec<OrderId>, mut planned: Vec<Micros>) -> Vec<OrderId> {
+    /// Pays for the orders that are checked out.
+    fn pay(&self, mut ids: Vec<OrderId>, mut planned: Vec<Micros>) {
         let audit = self.audit.borrow();
-        let mut too_soon = Vec::new();
+
         for index in (0..ids.len()).rev() {
             let state = audit.checkout_state(ids[index]);
             if state != CheckoutState::Done {
                 planned.swap_remove(index);
                 let id = ids.swap_remove(index);
-                too_soon.extend((state == CheckoutState::UnderWay).then_some(id));
+                self.impatient.waiting.borrow_mut().extend((state == CheckoutState::UnderWay).then_some(id));
             }
         }
         drop(audit);
@@ -74,17 +74,36 @@ impl Buyers {
             (None, Some(shop)) => shop.pay(ids, planned),
             (None, None) => self.find_shop_down(Step::PayFailed, &ids),
         }
-        too_soon
     }
 
     /// Nobody can pay for an order before checkout has shown it to them.
-    async fn pay_after_checkout(self: Rc<Self>, mut ids: Vec<OrderId>) {
-        let mut wait = MS;
-        while !ids.is_empty() {
-            wait = (2 * wait).min(500 * MS);
-            self.runtime.sleep(wait).await;
+    pub async fn pay_after_checkout(self: Rc<Self>) {
+        loop {
+            let next = || self.impatient.shown.borrow_mut().pop_front();
+            let ids = self.impatient.checked_out.wait_for(next).await;
             let planned = vec![self.runtime.now(); ids.len()];
-            ids = self.pay(ids, planned);
+            self.pay(ids, planned);
+        }
+    }
+}
+
+/// Buyers whose time to pay came while their checkout was still under way.
+#[derive(Default)]
+pub struct Impatient {
+    waiting: RefCell<FxHashSet<OrderId>>,
+    shown: RefCell<VecDeque<Vec<OrderId>>>,
+    checked_out: Signal,
+}
+
+impl Tap for Impatient {
+    fn step(&self, event: Event, orders: &[OrderId]) {
+        let mut waiting = self.waiting.borrow_mut();
+        if !waiting.is_empty()
+            && matches!(event.step, Step::CheckedOut | Step::CheckoutFailed | Step::Deduplicated)
+        {
+            let ids: Vec<OrderId> = orders.iter().copied().filter(|id| waiting.remove(id)).collect();
+            self.shown.borrow_mut().extend((!ids.is_empty()).then_some(ids));
+            self.checked_out.notify();
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
 use nix::time::ClockId;
 
-use super::drive::drive;
+use super::drive::{Start, drive};
 use super::http::{self, FaultCommand};
 use super::journal::Journal;
 use super::plan::{objection, schema_of, servers_of, store_of};
@@ -20,7 +20,7 @@ use crate::live::{self, Endpoint, Extras, Session};
 use crate::ports::EngineKind;
 use crate::result::Row;
 use crate::result::stored;
-use crate::scenario::{DbKind, FaultKind, RowSpec, Scenario, Schedule, Server, Span};
+use crate::scenario::{DbKind, FaultKind, RowSpec, Scenario, Schedule, Server, Shard, Span};
 use crate::servers::{self, PrivateServer};
 use crate::strategy::TimerStore;
 use crate::time::{MINUTE, Micros, SECOND};
@@ -31,6 +31,7 @@ pub struct LiveOptions {
     pub urls: BTreeMap<Server, Endpoint>,
     pub rabbitmq_plugin: Option<PathBuf>,
     pub skip_ahead: bool,
+    pub start_at: Option<SystemTime>,
     pub fault_commands: Vec<FaultCommand>,
 }
 
@@ -60,13 +61,16 @@ pub fn run_live(
         .collect();
     options.foresee(&runnable, observer)?;
 
-    let mut outcome = Outcome::default();
+    let (mut outcome, mut at) = (Outcome::default(), options.start_at);
     for (spec, obstacle) in rows.iter().zip(obstacles) {
         let row = match obstacle {
             Some(obstacle) => Row::skipped(spec, EngineKind::Live, obstacle),
             None => {
+                let start = Start { skip: Skip::plan(spec).ok().filter(|_| options.skip_ahead), at };
+                // Shards that share servers go from row to row by the clock alone.
+                at = at.filter(|_| spec.shard != Shard::WHOLE).map(|at| at + time_slot(spec, start.skip));
                 let (mut row, journal) =
-                    run_row_in_time(spec, options, folder, observer, &mut outcome.servers)
+                    run_row_in_time(spec, options, start, folder, observer, &mut outcome.servers)
                         .with_context(|| format!("cannot run `{}`", spec.label))?;
                 if !spec.is_http() {
                     add_restart_loss(spec, &mut row)?;
@@ -177,6 +181,11 @@ impl LiveOptions {
                     )
                     .await?
                 }
+                None if spec.shard != Shard::WHOLE => Some(format!(
+                    "the shards must share one {}: pass {}",
+                    spec.settings.product(server),
+                    server.url_flag()
+                )),
                 None if server == Server::Rabbitmq && needs_plugin && self.rabbitmq_plugin.is_none() => {
                     Some(servers::PLUGIN_REMEDY.into())
                 }
@@ -201,20 +210,30 @@ impl LiveOptions {
     }
 }
 
+/// Long enough for a row whose orders run out of drain, its audit, and the next row's set-up.
+fn time_slot(spec: &RowSpec, skip: Option<Skip>) -> Duration {
+    let schedule = Schedule::of(&spec.settings);
+    let rows =
+        spec.settings.orders_within(schedule.nominal_length()) + f64::from(spec.settings.orders.history);
+    let start = skip.map_or(schedule.start, |skip| skip.to - 2 * skip.loading(spec));
+    Duration::from_micros((schedule.horizon - start + 10 * SECOND + 20 * rows as Micros) as u64)
+}
+
 /// Starts again with more time, if a backlog took longer to arm than was allowed for.
 fn run_row_in_time(
     spec: &RowSpec,
     options: &LiveOptions,
+    mut start: Start,
     folder: &Path,
     observer: &dyn Observer,
     versions: &mut BTreeMap<String, String>,
 ) -> Result<(Row, Rc<Journal>)> {
-    let (mut skip, mut tries_left) = (Skip::plan(spec).ok().filter(|_| options.skip_ahead), 2);
+    let mut tries_left = if start.at.is_some() { 0 } else { 2 };
     loop {
         let journal = Rc::new(Journal::new_in(folder));
         let outcome = match spec.is_http() {
             true => live::block_on(http::run_row(spec, options, observer, journal.clone())),
-            false => live::block_on(run_row(spec, options, skip, observer, journal.clone(), versions)),
+            false => live::block_on(run_row(spec, options, start, observer, journal.clone(), versions)),
         };
         let error = match outcome {
             Ok(row) => return Ok((row, journal)),
@@ -231,14 +250,14 @@ fn run_row_in_time(
             spec.label,
             Span(needs / SECOND * SECOND)
         ));
-        (skip, tries_left) = (skip.map(|skip| Skip { arming: needs, ..skip }), tries_left - 1);
+        (start.skip, tries_left) = (start.skip.map(|skip| Skip { arming: needs, ..skip }), tries_left - 1);
     }
 }
 
 async fn run_row(
     spec: &RowSpec,
     options: &LiveOptions,
-    skip: Option<Skip>,
+    start: Start,
     observer: &dyn Observer,
     journal: Rc<Journal>,
     versions: &mut BTreeMap<String, String>,
@@ -250,12 +269,14 @@ async fn run_row(
     let session =
         Session::new(unless_interrupted(observer, 0, futures::future::try_join_all(starting)).await?);
     let measure = async {
-        versions
-            .extend(unless_interrupted(observer, 0, session.prepare(&spec.settings, schema_of(spec))).await?);
+        versions.extend(
+            unless_interrupted(observer, 0, session.prepare(&spec.settings, schema_of(spec), spec.shard))
+                .await?,
+        );
         let stopwatch = Stopwatch::start(ClockId::CLOCK_PROCESS_CPUTIME_ID);
         // After an interrupt the audit still needs the store, but not at any price.
         let row =
-            unless_interrupted(observer, 30, drive(session.engine(), spec, observer, Some(journal), skip))
+            unless_interrupted(observer, 30, drive(session.engine(), spec, observer, Some(journal), start))
                 .await?;
         Ok(stopwatch.charge(row))
     };

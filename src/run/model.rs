@@ -8,7 +8,7 @@ use nix::time::ClockId;
 use rayon::prelude::*;
 
 use super::Unobserved;
-use super::drive::drive;
+use super::drive::{Start, drive};
 use super::plan::{objection, schema_of, store_of};
 use super::restart::add_restart_loss;
 use super::tap::{Tap, Tracer};
@@ -17,7 +17,7 @@ use crate::evidence::History;
 use crate::model::{self, profile::Profile};
 use crate::ports::{EngineKind, OrderId};
 use crate::result::{Row, format};
-use crate::scenario::{RowSpec, Schedule, Server, Via};
+use crate::scenario::{RowSpec, Schedule, Server, Shard, Via};
 use crate::strategy;
 
 /// How many rows fit in memory at once.
@@ -92,7 +92,7 @@ pub fn play_unwatched(spec: &RowSpec) -> Result<Row> {
 }
 
 fn play(spec: &RowSpec, observer: &dyn Observer, tap: Option<Rc<dyn Tap>>) -> Result<Row> {
-    let work = async |engine| drive(engine, spec, observer, tap, None).await;
+    let work = async |engine| drive(engine, spec, observer, tap, Start::default()).await;
     model::run(&spec.settings, &Profile::load(&spec.settings.model.profile)?, schema_of(spec), work)
 }
 
@@ -115,6 +115,7 @@ pub fn replay(saved: &Row, order: OrderId) -> Result<Option<History>> {
         named: true,
         swept: Vec::new(),
         settings: saved.settings.clone(),
+        shard: Shard::WHOLE,
     };
     threads_for(std::slice::from_ref(&spec))?;
     let tracer = Rc::new(Tracer::new(&spec.settings, [order]));

@@ -11,7 +11,7 @@ use super::plan::servers_of;
 use super::tap::Tap;
 use crate::audit::{Audit, Moment};
 use crate::evidence::{Event, Step};
-use crate::ports::db::StoredOrder;
+
 use crate::ports::{Engine, Error, OrderId, Result, Role, Signal};
 use crate::scenario::{Fault, FaultKind, RowSpec, Schedule, Server, Target};
 use crate::time::{MS, Micros};
@@ -51,8 +51,6 @@ impl Tap for Cue {
         count.update(|count| count + 1);
         self.stepped.notify();
     }
-
-    fn stored(&self, _order: StoredOrder) {}
 }
 
 pub struct Nemesis {

@@ -103,7 +103,7 @@ pub fn servers_of(spec: &RowSpec) -> Vec<Server> {
 pub fn schema_of(spec: &RowSpec) -> Schema {
     let (settings, has_timers) = (&spec.settings, store_of(spec) != TimerStore::Table);
     Schema {
-        history: settings.orders.history,
+        history: spec.shard.part_of(settings.orders.history),
         deadline_index: (!has_timers || settings.close.backstop.is_some()) && settings.scan.index,
         outbox: has_timers && settings.orders.handoff == Handoff::Outbox,
     }

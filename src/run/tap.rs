@@ -18,7 +18,8 @@ const LONGEST_HISTORY: usize = 60;
 
 pub trait Tap {
     fn step(&self, event: Event, orders: &[OrderId]);
-    fn stored(&self, order: StoredOrder);
+
+    fn stored(&self, _order: StoredOrder) {}
 }
 
 /// Gives the evidence to the audit and to each tap.

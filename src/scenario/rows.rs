@@ -5,7 +5,7 @@ use toml::Table;
 
 use super::http::HTTP;
 use super::layers::overlay;
-use super::{Invalid, Scenario, Swept, Threshold};
+use super::{Invalid, Scenario, Shard, Swept, Threshold};
 use crate::names;
 
 pub(super) const MOST_ROWS: usize = 500;
@@ -33,6 +33,8 @@ pub struct RowSpec {
     pub named: bool,
     pub swept: Vec<Swept>,
     pub settings: Scenario,
+    /// The part of the orders that this process takes.
+    pub shard: Shard,
 }
 
 impl RowSpec {
@@ -56,6 +58,7 @@ impl Scenario {
                 named,
                 swept: Vec::new(),
                 settings: base.clone(),
+                shard: Shard::WHOLE,
             }));
         }
         for (index, variant) in self.variant.iter().enumerate() {
@@ -119,6 +122,7 @@ impl Variant {
             named: named || own.is_some(),
             swept: Vec::new(),
             settings: settings.clone(),
+            shard: Shard::WHOLE,
         });
         Ok(rows.collect())
     }

@@ -56,9 +56,14 @@ impl Checkout {
     }
 
     pub(super) async fn connection_by(&self, give_up: Micros) -> Option<Lease> {
-        let mut lease = self.by(give_up, self.pool.lease()).await?;
+        let mut lease = match self.pool.idle_lease() {
+            Some(lease) if self.context.now() <= give_up => lease,
+            _ => self.by(give_up, self.pool.lease()).await?,
+        };
         let mut backoff = Backoff::default();
-        while let Err(error) = lease.connect().await {
+        while !lease.is_connected()
+            && let Err(error) = Box::pin(lease.connect()).await
+        {
             self.by(give_up, backoff.after(&self.context, &error)).await?;
         }
         Some(lease)

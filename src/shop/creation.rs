@@ -40,9 +40,12 @@ impl Checkout {
 
     async fn check_out(&self, request: &mut Request) -> Option<()> {
         let orders = &self.context.settings.orders;
-        let _handler = self.by(request.give_up, self.handlers.acquire()).await?;
+        let _handler = match self.handlers.try_acquire() {
+            Ok(handler) => handler,
+            Err(_) => self.by(request.give_up, self.handlers.acquire()).await?.ok()?,
+        };
         if orders.dedupe.uses_redis() {
-            let repeats = self.by(request.give_up, self.known_to_redis(&request.plans)).await?;
+            let repeats = self.by(request.give_up, Box::pin(self.known_to_redis(&request.plans))).await?;
             request.refuse(repeats.inspect_err(|error| self.context.note_failure(error)).ok()?);
         }
         let Some(timers) = self.timers.as_deref() else { return self.store(request).await };

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use futures::future::try_join_all;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::Context;
 use crate::ports::Result;
@@ -44,7 +44,19 @@ impl Pool {
     }
 
     pub async fn lease(self: &Rc<Self>) -> Lease {
-        self.free.acquire().await.expect("the semaphore is never closed").forget();
+        match self.idle_lease() {
+            Some(lease) => lease,
+            None => self.lend(self.free.acquire().await.expect("the semaphore is never closed")),
+        }
+    }
+
+    /// Unless that would mean waiting.
+    pub fn idle_lease(self: &Rc<Self>) -> Option<Lease> {
+        self.free.try_acquire().ok().map(|permit| self.lend(permit))
+    }
+
+    fn lend(self: &Rc<Self>, permit: SemaphorePermit<'_>) -> Lease {
+        permit.forget();
         let slot = self.idle.borrow_mut().pop().expect("a permit stands for an idle slot");
         Lease { pool: self.clone(), slot }
     }
@@ -58,6 +70,10 @@ pub struct Lease {
 impl Lease {
     pub fn number(&self) -> u32 {
         self.slot.number
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.slot.connection.is_some()
     }
 
     pub async fn connect(&mut self) -> Result<()> {

@@ -10,8 +10,8 @@ use crate::random::{Purpose, Random, Streams};
 use crate::result::Violation;
 use crate::run::{play_unwatched, replay, servers_of};
 use crate::scenario::{
-    Arrival, Burst, Delay, Fault, FaultKind, Load, NearDeadline, Offset, RowSpec, Schedule, Share, Span,
-    Target,
+    Arrival, Burst, Delay, Fault, FaultKind, Load, NearDeadline, Offset, RowSpec, Schedule, Shard, Share,
+    Span, Target,
 };
 use crate::time::{MINUTE, MS, Micros, SECOND, to_seconds};
 
@@ -180,9 +180,14 @@ impl Trial {
 }
 
 /// The first of these schedules that shows a violation, shrunk. `tried` may end the search by returning false.
-pub fn hunt(design: &RowSpec, schedules: u64, tried: &(dyn Fn() -> bool + Sync)) -> Result<Option<Find>> {
+pub fn hunt(
+    design: &RowSpec,
+    schedules: u64,
+    shard: Shard,
+    tried: &(dyn Fn() -> bool + Sync),
+) -> Result<Option<Find>> {
     let found = (0..schedules as usize).into_par_iter().by_exponential_blocks().find_map_first(|number| {
-        let number = number as u64;
+        let number = Some(number as u64).filter(|&number| shard.owns(number))?;
         let trial = Trial::draw(design, number);
         match trial.violations(design) {
             Ok(found) if found.is_empty() => (!tried()).then_some(Ok(None)),

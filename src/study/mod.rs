@@ -4,4 +4,5 @@ pub mod calibrate;
 pub mod capacity;
 pub mod fit;
 pub mod hunt;
+pub mod hunt_record;
 pub mod validate;

@@ -7,6 +7,7 @@ use super::Workload;
 use crate::calendar::Calendar;
 use crate::evidence::Plan;
 use crate::ports::OrderId;
+use crate::scenario::Shard;
 use crate::time::{Micros, SECOND, round_up};
 
 #[derive(Debug)]
@@ -19,6 +20,7 @@ pub enum Request {
 /// Yields each request with the instant at which to send it.
 pub struct Dispatch {
     workload: Rc<Workload>,
+    shard: Shard,
     tick: Micros,
     next_second: i64,
     orders: VecDeque<Plan>,
@@ -28,8 +30,9 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    pub fn new(workload: Rc<Workload>) -> Self {
+    pub fn new(workload: Rc<Workload>, shard: Shard) -> Self {
         Self {
+            shard,
             tick: workload.scenario.load.tick.0,
             next_second: workload.seconds.start,
             workload,
@@ -41,7 +44,8 @@ impl Dispatch {
 
     fn plan_next_second(&mut self) {
         let end = self.workload.seconds.end * SECOND;
-        let plans = self.workload.second(self.next_second);
+        let mut plans = self.workload.second(self.next_second);
+        plans.retain(|plan| self.shard.owns(plan.request().into()));
         for plan in &plans {
             match plan.pays_at {
                 Some(at) if at >= end => {}

@@ -81,7 +81,7 @@ proptest! {
         );
         let fresh = workload(&text);
         let (mut last, mut created, mut paid) = (i64::MIN, Vec::new(), Vec::new());
-        for (at, request) in Dispatch::new(Rc::new(workload(&text))) {
+        for (at, request) in Dispatch::new(Rc::new(workload(&text)), crate::scenario::Shard::WHOLE) {
             prop_assert!(at >= last);
             last = at;
             match request {

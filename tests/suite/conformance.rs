@@ -8,7 +8,7 @@ use ordersim::ports::amqp::{Consumer, Queue, Route};
 use ordersim::ports::db::{Condition, Connection, NewOrder, Schema, Search, Status};
 use ordersim::ports::{Engine, OrderId, Role};
 use ordersim::run::LiveOptions;
-use ordersim::scenario::{DbKind, Product, Scenario, Server};
+use ordersim::scenario::{DbKind, Product, Scenario, Server, Shard};
 use ordersim::time::MS;
 
 use crate::{DB, MYSQL, Need, RABBITMQ, REDIS, ROCKETMQ, trial};
@@ -50,7 +50,7 @@ fn on_both(
         let settings = with_faults(product);
         let outcome = live::block_on(async {
             let session = Session::new(vec![private_server(product, needs.contains(&Need::Plugin)).await]);
-            session.prepare(&settings, schema).await?;
+            session.prepare(&settings, schema, Shard::WHOLE).await?;
             suite(session.engine()).await;
             Ok(())
         });

@@ -13,7 +13,7 @@ use super::station::Station;
 use crate::ports::db::{self, Counters, Schema, StoredOrder};
 use crate::ports::{Role, Signal};
 use crate::random::Random;
-use crate::scenario::{DbKind, Scenario};
+use crate::scenario::{DbKind, Scenario, Schedule};
 use crate::time::SECOND;
 use table::Table;
 
@@ -46,12 +46,16 @@ impl Database {
         schema: Schema,
         random: Random,
     ) -> Rc<Self> {
+        let schedule = Schedule::of(settings);
         Rc::new(Self {
             clock: clock.clone(),
             profile: profile.clone(),
             processors,
             kind: settings.db.kind,
-            table: RefCell::new(Table::new(schema)),
+            table: RefCell::new(Table::new(
+                schema,
+                settings.orders_within(schedule.horizon - schedule.start) as usize,
+            )),
             unlocked: Signal::default(),
             random: RefCell::new(random),
             closing_load: RefCell::default(),

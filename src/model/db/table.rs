@@ -111,8 +111,11 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(schema: Schema) -> Self {
-        Self { schema, rows: Vec::new(), index: BTreeMap::new(), first_open: 0, outbox: BTreeMap::new() }
+    pub fn new(schema: Schema, most_orders: usize) -> Self {
+        // Growing would copy the table. Room that is never used takes no memory.
+        let mut rows = Vec::new();
+        rows.try_reserve_exact(most_orders).ok();
+        Self { schema, rows, index: BTreeMap::new(), first_open: 0, outbox: BTreeMap::new() }
     }
 
     pub fn row(&self, id: OrderId) -> Row {

@@ -8,8 +8,8 @@ use crate::time::Micros;
 const SEGMENT_KEYS: usize = 512;
 
 #[derive(Clone, Copy)]
+#[repr(C, packed(4))]
 struct Key {
-    hash: u32,
     id: OrderId,
     expires: Micros,
 }
@@ -39,6 +39,10 @@ pub struct Sample {
 
 const HASHES: u64 = 1 << 32;
 
+fn hash(salt: u64, id: OrderId) -> u64 {
+    scramble(salt ^ u64::from(id)) % HASHES
+}
+
 impl Expires {
     pub fn new(salt: u64) -> Self {
         Self { segments: vec![Segment::default()], len: 0, cursor: 0, salt }
@@ -52,25 +56,29 @@ impl Expires {
         if self.len >= self.segments.len() * SEGMENT_KEYS {
             self.split();
         }
-        let hash = self.hash(id);
-        let segment = self.segment_of(hash.into());
-        self.segments[segment].keys.push(Key { hash, id, expires });
+        self.place(Key { id, expires });
         self.len += 1;
     }
 
-    fn hash(&self, id: OrderId) -> u32 {
-        scramble(self.salt ^ u64::from(id)) as u32
+    fn place(&mut self, key: Key) {
+        let segment = self.segment_of(hash(self.salt, key.id));
+        let keys = &mut self.segments[segment].keys;
+        // Doubling would leave a third of the largest table in the model unused.
+        if keys.len() == keys.capacity() {
+            keys.reserve_exact(32);
+        }
+        keys.push(key);
     }
 
     pub fn remove(&mut self, id: OrderId) {
-        let segment = self.segment_of(self.hash(id).into());
+        let segment = self.segment_of(hash(self.salt, id));
         self.len -= self.segments[segment].remove_if(|key| key.id == id);
     }
 
     /// As loading a snapshot does, with no event.
     pub fn drop_overdue(&mut self, now: Micros) {
         for segment in &mut self.segments {
-            self.len -= segment.sort() + segment.remove_if(|key| key.expires < now);
+            self.len -= segment.sort(self.salt) + segment.remove_if(|key| key.expires < now);
         }
     }
 
@@ -82,14 +90,14 @@ impl Expires {
             let index = self.segment_of(self.cursor);
             let segment_end = (index as u64 + 1) * (HASHES / self.segments.len() as u64);
             let segment = &mut self.segments[index];
-            self.len -= segment.sort();
+            self.len -= segment.sort(self.salt);
             let keys = &mut segment.keys;
-            let from = keys.partition_point(|key| u64::from(key.hash) < self.cursor);
+            let from = keys.partition_point(|key| hash(self.salt, key.id) < self.cursor);
             let last_wanted = from + (wanted - seen) - 1;
             self.cursor = keys.get(last_wanted).map_or(segment_end, |last| {
-                ((u64::from(last.hash) / bucket_width + 1) * bucket_width).min(segment_end)
+                ((hash(self.salt, last.id) / bucket_width + 1) * bucket_width).min(segment_end)
             });
-            let count = keys[from..].iter().take_while(|key| u64::from(key.hash) < self.cursor).count();
+            let count = keys[from..].iter().take_while(|key| hash(self.salt, key.id) < self.cursor).count();
             deleted.extend(keys.extract_if(from..from + count, |key| key.expires < now).map(|key| key.id));
             segment.sorted = keys.len();
             seen += count;
@@ -108,10 +116,7 @@ impl Expires {
     fn split(&mut self) {
         let doubled = vec![Segment::default(); 2 * self.segments.len()];
         for segment in std::mem::replace(&mut self.segments, doubled) {
-            for key in segment.keys {
-                let index = self.segment_of(key.hash.into());
-                self.segments[index].keys.push(key);
-            }
+            segment.keys.into_iter().for_each(|key| self.place(key));
         }
     }
 }
@@ -123,10 +128,10 @@ impl Segment {
     }
 
     /// Returns how many keys went because a later `SET` replaced them.
-    fn sort(&mut self) -> usize {
+    fn sort(&mut self, salt: u64) -> usize {
         let before = self.keys.len();
         if self.sorted < before {
-            self.keys.sort_by_key(|key| key.hash);
+            self.keys.sort_by_cached_key(|key| hash(salt, key.id) as u32);
             self.keys.dedup_by(|later, earlier| {
                 let same = later.id == earlier.id;
                 if same {

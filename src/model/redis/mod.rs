@@ -225,7 +225,7 @@ impl redis::Connection for Client {
     }
 
     async fn remove_scored(&self, ids: &[OrderId], scores: RangeInclusive<Micros>) -> Result<()> {
-        self.on_members(ids.len(), |set| ids.iter().for_each(|&id| set.remove(id, &scores))).await
+        self.on_members(ids.len(), |set| ids.iter().for_each(|&id| _ = set.remove(id, &scores))).await
     }
 
     async fn subscribe_expired(&self) -> Result<Box<dyn redis::Subscription>> {

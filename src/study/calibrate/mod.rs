@@ -80,7 +80,13 @@ async fn measure(
     let session = Session::new(vec![endpoint.clone()]);
     let bench = Bench { engine: session.engine(), endpoint, shared: profile.shared };
     let probes = async {
-        session.prepare(&settings, Schema { history: db::HISTORY, ..Schema::default() }).await?;
+        session
+            .prepare(
+                &settings,
+                Schema { history: db::HISTORY, ..Schema::default() },
+                crate::scenario::Shard::WHOLE,
+            )
+            .await?;
         match product {
             Product::Postgres => db::measure(&bench, &mut profile.postgres).await,
             Product::Mysql => db::measure(&bench, &mut profile.mysql).await,

@@ -1,0 +1,32 @@
+//! Measures `simulate` beside its baselines, and prints Markdown tables. `scripts/bench` runs it.
+
+mod heap;
+mod live;
+mod measure;
+mod model;
+mod survey;
+
+use anyhow::Result;
+
+type Section = (&'static str, fn() -> Result<()>);
+
+fn main() -> Result<()> {
+    let sections: [Section; 4] = [
+        ("model", model::run),
+        ("harness", live::harness),
+        ("system", live::system),
+        ("survey", survey::run),
+    ];
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    for word in &wanted {
+        let names = sections.map(|section| section.0);
+        anyhow::ensure!(names.contains(&word.as_str()), ordersim::names::unknown("section", word, &names));
+    }
+    for (name, section) in sections {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            println!("\n## {name}\n");
+            section()?;
+        }
+    }
+    Ok(())
+}

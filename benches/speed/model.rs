@@ -1,0 +1,58 @@
+//! The model against the heap loop, with 18 million orders waiting.
+
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use ordersim::result::Verdict;
+use ordersim::strategy;
+
+use crate::heap;
+use crate::measure::{headings, simulate, verdict};
+
+/// Four connections cannot take 10,000 single statements a second, so the same orders come over ten times as long.
+const UNBATCHED: &str =
+    "--strategy dlx --qps 1000 --timeout 5h --duration 100m --set load.tick=0ms --set close.batch=1";
+const WAITING: u64 = 18_000_000;
+
+pub fn run() -> Result<()> {
+    let began = Instant::now();
+    let (orders, closed) = heap::run();
+    let baseline = orders as f64 / began.elapsed().as_secs_f64();
+    ensure!(
+        (closed as f64 / (0.15 * orders as f64) - 1.0).abs() < 0.01,
+        "the heap loop closed {closed} of {orders}"
+    );
+
+    headings("Design | Million orders/s | Times the heap loop | Target | Bytes per waiting order, of 40");
+    println!("| `BinaryHeap` loop | {:.2} | 1 | | |", baseline / 1e6);
+    let batched = strategy::names().into_iter().map(|name| {
+        let target = if ["dlx", "scan", "delay-queue"].contains(&name) { 4.0 } else { 2.0 };
+        (format!("`{name}`"), format!("--strategy {name} --qps 10000"), target)
+    });
+    for (design, arguments, target) in batched.chain([("`dlx`, unbatched".into(), UNBATCHED.into(), 1.0)]) {
+        let (run, used) = simulate(&arguments)?;
+        let figures = &run.results[0].figures;
+        ensure!(run.results[0].verdict == Verdict::Pass, "{design} did not pass");
+        let rate = figures.cost.orders as f64 / figures.cost.wall_s;
+        // A scan counts only the unpaid as pending, and a late strategy has more than were asked for.
+        let bytes = used.peak_bytes / figures.load.peak_pending.max(WAITING) as f64;
+        println!(
+            "| {design} | {:.2} | {:.1} | {target}, {} | {bytes:.0}, {} |",
+            rate / 1e6,
+            rate / baseline,
+            verdict(rate >= target * baseline),
+            verdict(bytes <= 40.0)
+        );
+    }
+
+    let seconds = |arguments: &str| -> Result<f64> {
+        Ok(simulate(arguments)?.0.results.iter().map(|row| row.figures.cost.wall_s).fold(0.0, f64::max))
+    };
+    let growth = seconds("--strategy dlx --duration 550m")? / seconds("--strategy dlx")?;
+    println!("\nTen times the orders take {growth:.1} times as long, of 12: {}.", verdict(growth <= 12.0));
+    println!(
+        "A day with a hundred orders takes {:.2} s with the slowest strategy.",
+        seconds("--qps 0.00116 --duration 1d")?
+    );
+    Ok(())
+}
