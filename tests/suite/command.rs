@@ -1,11 +1,13 @@
 //! Runs the real binary in a folder of its own.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_simulate");
 
 pub struct Workspace(TempDir);
 
@@ -30,11 +32,16 @@ impl Workspace {
     }
 
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_simulate"));
+        let mut command = self.program(BINARY);
+        command.args(shlex::split(arguments).unwrap());
         command
-            .args(shlex::split(arguments).unwrap())
-            .current_dir(self.0.path())
-            .env("TMPDIR", self.0.path());
+    }
+
+    /// With `simulate` first on its path.
+    pub fn program(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        command.current_dir(self.0.path()).env("TMPDIR", self.0.path()).env("PATH", path);
         for (name, _) in
             std::env::vars().filter(|(name, _)| name.starts_with("SIMULATE_") && name.ends_with("_URL"))
         {

@@ -26,7 +26,8 @@ pub fn all() -> Vec<Trial> {
         private_servers_end_with_the_run: [DB, REDIS, RABBITMQ],
         an_interrupt_leaves_nothing_on_the_users_servers: [DB, REDIS, RABBITMQ],
         a_users_server_is_never_reconfigured: [DB, REDIS, RABBITMQ],
-        a_users_mysql_and_rocketmq_are_checked_and_left_clean: [MYSQL, ROCKETMQ, Need::Time], dlx_holds_ten_thousand_orders_a_second: [DB, RABBITMQ, Need::Time],
+        a_users_mysql_and_rocketmq_are_checked_and_left_clean: [MYSQL, ROCKETMQ, Need::Time],
+        dlx_holds_ten_thousand_orders_a_second: [DB, RABBITMQ, Need::Time],
     ]
 }
 
@@ -147,7 +148,7 @@ impl UsersServers {
         redis::cmd(words[0]).arg(&words[1..]).query(&mut connection).unwrap()
     }
 
-    fn tables(&self) -> Vec<String> {
+    pub fn tables(&self) -> Vec<String> {
         let query = sqlx::query_scalar("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public'");
         block_on(async {
             Ok(query.fetch_all(&mut sqlx::PgConnection::connect(self.0[0].url()).await?).await?)

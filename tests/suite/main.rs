@@ -13,10 +13,12 @@ mod fidelity;
 mod fit;
 mod http;
 mod hunt;
+mod kubernetes;
 mod live;
 mod model;
 mod other_shop;
 mod reports;
+mod shards;
 mod tls;
 
 use std::env;
@@ -93,6 +95,8 @@ fn main() {
         hunt::all(),
         conformance::all(),
         live::all(),
+shards::all(),
+kubernetes::all(),
     ];
     libtest_mimic::run(&arguments, all.into_iter().flatten().collect()).exit();
 }

@@ -1,0 +1,121 @@
+//! Shards add up to the run that they split, or are refused.
+
+use std::time::SystemTime;
+
+use libtest_mimic::Trial;
+use serde_json::Value;
+
+use crate::command::Workspace;
+use crate::live::{UsersServers, finish};
+use crate::{DB, RABBITMQ, REDIS, trials};
+
+pub fn all() -> Vec<Trial> {
+    trials![
+        a_sharded_sweep_is_the_unsharded_one,
+        a_missing_repeated_or_mismatched_shard_is_an_error,
+        a_sharded_hunt_finds_what_one_process_does,
+        three_shards_give_the_orders_and_verdict_of_one_process: [DB, REDIS, RABBITMQ],
+    ]
+}
+
+const SWEEP: &str = "--scenario quick --strategy scan,dlx --sweep load.qps=20,40 --sweep close.guard=cas,none";
+
+pub fn seconds_from_now(seconds: u64) -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + seconds
+}
+
+fn without_cost(mut result: Value) -> Value {
+    result["results"].as_array_mut().unwrap().iter_mut().for_each(|row| row["cost"] = Value::Null);
+    result
+}
+
+fn a_sharded_sweep_is_the_unsharded_one() {
+    let workspace = Workspace::new();
+    let whole = workspace.run(&format!("{SWEEP} --json")).exits(3).json();
+    for index in 0..3 {
+        workspace.run(&format!("{SWEEP} --shard {index}/3 --out s{index}")).says("with only its own rows");
+    }
+    let merged = workspace.run("report s2 s0 s1 --json").exits(3).json();
+    assert_eq!(without_cost(merged), without_cost(whole));
+}
+
+fn a_missing_repeated_or_mismatched_shard_is_an_error() {
+    let workspace = Workspace::new();
+    for (name, flags) in [
+        ("first", "--shard 0/2"),
+        ("again", "--shard 0/2"),
+        ("second", "--shard 1/2"),
+        ("seeded", "--shard 1/2 --seed 2"),
+        ("third", "--shard 1/3"),
+        ("whole", ""),
+    ] {
+        workspace.run(&format!("--scenario quick --qps 10 --strategy scan,dlx,redis-zset {flags} --out {name}")).exits(0);
+    }
+    let live = "--live --db-url postgres://127.0.0.1:1/shop";
+    for (arguments, cause) in [
+        ("report first", "a shard is missing: 1/2"),
+        ("report third", "a shard is missing: 0/3, 2/3"),
+        ("report first again second", "shard 0/2 is repeated"),
+        ("report first seeded", "seed is 1 in one and 2 in the other"),
+        ("report first third", "of another run"),
+        ("report first second whole", "whole is a whole run"),
+        ("report whole --baseline first", "is one shard"),
+        ("--shard 2/2", "count from 0"),
+        ("--shard 2", "write I/N"),
+        ("--shard 0/2 --baseline whole", "cannot be used with"),
+        ("--strategy dlx --shard 0/2", "more shards than rows"),
+        (&format!("{live} --shard 0/2"), "need one --start-at"),
+        (&format!("{live} --start-at 2020-01-01T00:00:00Z"), "has passed"),
+        (&format!("{live} --start-at '2099-01-01 00:00'"), "with its zone"),
+        (&format!("{live} --start-at 2099-01-01T00:00:00+08:00"), "limit of a day"),
+        (&format!("--start-at {}", seconds_from_now(60)), "needs --live"),
+    ] {
+        workspace.run(arguments).exits(2).says(cause);
+    }
+    workspace.run("report first second --threshold 'latency_ms.p50 < 1us'").exits(99);
+}
+
+fn a_sharded_hunt_finds_what_one_process_does() {
+    let (workspace, hunt) = (Workspace::new(), "hunt --strategy scan,dlx --schedules 60");
+    let whole = workspace.run(&format!("{hunt} --out whole")).exits(3).says("scan: no violation in 60");
+    for index in 0..3 {
+        workspace.run(&format!("{hunt} --shard {index}/3 --out h{index}")).says("scan: no violation in 20");
+    }
+    let merged = workspace.run("report h0 h1 h2 --out merged").exits(3);
+    assert_eq!(merged.stdout.replace("merged/", "whole/"), whole.stdout);
+    assert_eq!(workspace.read("merged/hunt-1.toml"), workspace.read("whole/hunt-1.toml"));
+    workspace.run("report h0 h2").exits(2).says("a shard is missing: 1/3");
+    workspace.run(&format!("{hunt} --seed 2 --shard 1/3 --out other"));
+    workspace.run("report h0 other h2").exits(2).says("seed differs");
+}
+
+/// No payment is near a deadline, so the outcome of every order is certain: an unguarded closer cancels all the paid.
+fn three_shards_give_the_orders_and_verdict_of_one_process() {
+    let (servers, workspace) = (UsersServers::start(), Workspace::new());
+    workspace.write(
+        "shop.toml",
+        "strategies = ['dlx']
+        thresholds = ['orders.measured > 500', 'violations.wrongly_cancelled > 400', 'latency_ms.p50 < 1s']
+        load = { qps = 300, duration = '2s', warmup = '0s' }
+        orders = { timeout = [{ after = '1s', weight = 1 }, { after = '1500ms', weight = 1 }], history = 100, repeat_share = 0.1 }
+        payment = { delay = { kind = 'uniform', max = '200ms' }, near_deadline = { share = 0 } }
+        close.guard = 'none'",
+    );
+    let run = format!("--live --scenario shop.toml {}", servers.flags());
+    let one = workspace.run(&format!("{run} --json")).exits(0).row();
+    let at = seconds_from_now(4);
+    let shards = [0, 1, 2].map(|index| workspace.spawn(&format!("{run} --shard {index}/3 --start-at {at} --out s{index}")));
+    for shard in shards {
+        finish(shard).exits(0).says("judged when the shards are merged");
+    }
+    let three = workspace.run("report s0 s1 s2 --json --out all").exits(0).row();
+    for figure in ["verdict", "orders", "violations", "latency_ms.samples", "by_timeout.1s.latency_ms.samples"] {
+        assert_eq!(three.value(figure), one.value(figure), "{figure}");
+    }
+    let witnesses = |row: &crate::command::Row| [0, 1, 2].map(|index| row.get(&format!("witnesses.{index}.order")));
+    assert_eq!(witnesses(&three), witnesses(&one));
+    three.near("load.table_rows", one.get("load.table_rows"), 0.1).near("db.rows_written_per_s", one.get("db.rows_written_per_s"), 0.2);
+    workspace.run("report s0 s1 s2 --threshold 'orders.measured > 5000'").exits(99);
+    workspace.run("explain s0 100").exits(2).says("is in shard");
+    assert!(servers.tables().is_empty());
+}
