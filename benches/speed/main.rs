@@ -4,6 +4,7 @@ mod heap;
 mod live;
 mod measure;
 mod model;
+mod soak;
 mod survey;
 
 use anyhow::Result;
@@ -11,11 +12,12 @@ use anyhow::Result;
 type Section = (&'static str, fn() -> Result<()>);
 
 fn main() -> Result<()> {
-    let sections: [Section; 4] = [
+    let sections: [Section; 5] = [
         ("model", model::run),
         ("harness", live::harness),
         ("system", live::system),
         ("survey", survey::run),
+        ("soak", soak::run),
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     for word in &wanted {
@@ -23,7 +25,7 @@ fn main() -> Result<()> {
         anyhow::ensure!(names.contains(&word.as_str()), ordersim::names::unknown("section", word, &names));
     }
     for (name, section) in sections {
-        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+        if (wanted.is_empty() && name != "soak") || wanted.iter().any(|word| word == name) {
             println!("\n## {name}\n");
             section()?;
         }

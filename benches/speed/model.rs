@@ -48,8 +48,17 @@ pub fn run() -> Result<()> {
     let seconds = |arguments: &str| -> Result<f64> {
         Ok(simulate(arguments)?.0.results.iter().map(|row| row.figures.cost.wall_s).fold(0.0, f64::max))
     };
-    let growth = seconds("--strategy dlx --duration 550m")? / seconds("--strategy dlx")?;
-    println!("\nTen times the orders take {growth:.1} times as long, of 12: {}.", verdict(growth <= 12.0));
+    println!();
+    for (how, few, many) in [
+        ("all waiting ten times as long", "", "--timeout 5h --duration 100m"),
+        ("as many waiting", "--timeout 1m --duration 1h", "--timeout 1m --duration 615m"),
+    ] {
+        let growth = seconds(&format!("--strategy dlx {many}"))? / seconds(&format!("--strategy dlx {few}"))?;
+        println!(
+            "Ten times the orders, with {how}, take {growth:.1} times as long, of 12: {}.",
+            verdict(growth <= 12.0)
+        );
+    }
     println!(
         "A day with a hundred orders takes {:.2} s with the slowest strategy.",
         seconds("--qps 0.00116 --duration 1d")?

@@ -52,18 +52,12 @@ pub fn run(arguments: &Arguments) -> Ending {
     // Your own service is always live.
     let is_live = without_live.as_ref().is_none_or(|planned| planned.rows.iter().all(RowSpec::is_http));
     let live_flags = [
-        arguments.servers.first_given(),
         arguments.metrics.map(|_| "--metrics"),
         arguments.skip_ahead.then_some("--skip-ahead"),
         arguments.shard.start_at().map(|_| "--start-at"),
     ];
-    if let Some(flag) = live_flags.into_iter().flatten().next().filter(|_| !is_live) {
-        return Err(bad_input(anyhow!(
-            "{flag} needs --live; without it the model runs and no server is used"
-        )));
-    }
     let engine = if is_live { EngineKind::Live } else { EngineKind::Model };
-    let live = is_live.then(|| arguments.servers.options()).transpose().map_err(bad_input)?;
+    let live = arguments.servers.options_if(is_live, &live_flags).map_err(bad_input)?;
     let live = live.map(|options| LiveOptions {
         skip_ahead: arguments.skip_ahead,
         start_at: arguments.shard.start_at(),
@@ -90,55 +84,23 @@ pub fn run(arguments: &Arguments) -> Ending {
             .map_err(bad_input)?;
     }
 
-    if let Some(options) = &live {
-        planned
-            .rows
-            .iter()
-            .filter(|row| !row.is_http())
-            .try_for_each(|row| options.admit(&row.settings))
-            .map_err(bad_input)?;
-    }
+    let planned = planned.admitted(live.as_ref()).map_err(bad_input)?;
     let folder = arguments.output.claim().map_err(bad_input)?;
     let metrics = arguments.metrics.map(Metrics::serve).transpose()?;
 
     let progress = Progress::start(planned.rows.len(), is_live, metrics)?;
-    let outcome = match &live {
-        Some(options) => {
-            run::run_live(&planned.rows, options, folder.path(), &progress).map_err(http_flags::blame)?
-        }
-        None => run::run_model(&planned.rows, &progress)?,
-    };
+    let outcome =
+        run::run_rows(&planned.rows, live.as_ref(), folder.path(), &progress).map_err(http_flags::blame)?;
     let mut run = Run {
-        scenario_name: planned.name,
-        command: replay_command(),
         interrupted: progress.is_interrupted(),
         servers: outcome.servers,
         shard,
         results: outcome.rows,
-        ..Run::new(engine, planned.scenario)
+        ..planned.empty_run(engine)
     };
     drop(progress);
     reference.iter().for_each(|reference| reference.compare(&mut run));
     gate::judge(&mut run);
     let saved = report::save(&run, &folder, outcome.journals);
     arguments.output.finish(&run, &folder, saved)
-}
-
-/// The command without its shard or where its output went, and without URLs and commands, which may hold passwords.
-pub fn replay_command() -> String {
-    let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
-    let mut kept = vec!["simulate".to_string()];
-    while let Some(argument) = arguments.next() {
-        let flag = argument.split('=').next().unwrap_or_default();
-        if ["--out", "--fault-command", "--shard", "--start-at"].contains(&flag)
-            || (flag.starts_with("--") && flag.ends_with("-url"))
-        {
-            if flag == argument {
-                arguments.next();
-            }
-        } else if !["--force", "--json"].contains(&flag) {
-            kept.push(shlex::try_quote(&argument).map(String::from).unwrap_or_default());
-        }
-    }
-    kept.join(" ")
 }

@@ -14,7 +14,7 @@ use crate::time::to_ms;
 #[derive(Args)]
 #[command(next_help_heading = "Gate")]
 pub struct GateFlags {
-    /// Fail unless this holds, such as 'latency_ms.p99 < 1s'
+    /// Fail unless it holds, such as 'db.busy < 5%'
     #[arg(long, value_name = "RULE")]
     threshold: Vec<String>,
     /// Fail if worse than this earlier run (its folder or result.json)

@@ -7,6 +7,7 @@ mod explain;
 mod file_output;
 mod fit;
 mod gate_flags;
+mod help;
 mod http_flags;
 mod hunt;
 mod list;
@@ -23,25 +24,20 @@ mod validate;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::gate::Exit;
 
-const EXAMPLES: &str = "\
-Examples:
-  simulate                                     every strategy, on the model
-  simulate --strategy dlx --qps 10000 --live   one strategy, on real servers
-  simulate --set close.guard=check-then-act --threshold 'latency_ms.p99 < 1s'
-
-Exit codes: 0 passed, 1 could not run, 2 bad input, 3 violation, 4 inconclusive,
-99 a limit was missed, 130 interrupted";
-
-/// Compares ways of closing unpaid orders: lateness, database load and wrongly cancelled orders
+/// Compares ways of closing unpaid orders: lateness, database load and mistakes
 #[derive(Parser)]
-#[command(name = "simulate", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(name = "simulate", version, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Print help for every flag
+    #[arg(long)]
+    help_all: bool,
     #[command(flatten)]
     compare: compare::Arguments,
 }
@@ -50,11 +46,11 @@ struct Cli {
 enum Command {
     /// List the strategies and built-in scenarios
     List,
-    /// Redraw saved runs, set them side by side, or judge them again
+    /// Redraw, compare, merge or judge again the runs that you saved
     Report(report::Arguments),
     /// Tell one order's life, step by step
     Explain(explain::Arguments),
-    /// Search timings and faults on the model for a violation, and shrink it
+    /// Search timings and faults for a violation, and shrink it
     Hunt(hunt::Arguments),
     /// Find the highest rate at which each strategy still passes
     Capacity(capacity::Arguments),
@@ -64,8 +60,12 @@ enum Command {
     Calibrate(calibrate::Arguments),
     /// Run a scenario on both engines and show the model's error
     Validate(validate::Arguments),
-    /// Say which servers are installed or reachable, and how to get the rest
-    Servers(server_flags::ServerFlags),
+    /// Say which servers are at hand, or clean up after a dead run
+    Servers(servers::Arguments),
+    /// Print the JSON Schema of scenario files
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: Shell },
 }
 
 /// Why a command stopped without a verdict.
@@ -87,8 +87,9 @@ fn bad_input(error: anyhow::Error) -> Failure {
 type Ending = Result<Exit, Failure>;
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arg_matches(&help::in_brief().get_matches()).unwrap_or_else(|error| error.exit());
     let ending = match cli.command {
+        None if cli.help_all => show(&help::in_full().render_help().to_string()),
         None => compare::run(&cli.compare),
         Some(Command::List) => list::run(),
         Some(Command::Report(arguments)) => report::run(&arguments),
@@ -98,13 +99,26 @@ pub fn main() -> ExitCode {
         Some(Command::Fit(arguments)) => fit::run(&arguments),
         Some(Command::Calibrate(arguments)) => calibrate::run(&arguments),
         Some(Command::Validate(arguments)) => validate::run(&arguments),
-        Some(Command::Servers(flags)) => servers::run(&flags),
+        Some(Command::Servers(arguments)) => servers::run(&arguments),
+        Some(Command::Schema) => {
+            show(&format!("{:#}", crate::scenario::schema(&crate::run::strategy_names())))
+        }
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "simulate", &mut script);
+            show(&String::from_utf8_lossy(&script))
+        }
     };
     let exit = ending.unwrap_or_else(|Failure { exit, error }| {
         note(&format!("error: {error:#}"));
         exit
     });
     ExitCode::from(exit as u8)
+}
+
+fn show(text: &str) -> Ending {
+    print(text)?;
+    Ok(Exit::Passed)
 }
 
 /// A reader that has gone, such as `head`, does not change the verdict.

@@ -13,7 +13,7 @@ use crate::result::Run;
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputFlags {
-    /// Where to save the result [default: a new folder under reports/]
+    /// Where to save it [default: under reports/]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
     /// Replace an earlier run in --out
@@ -29,11 +29,16 @@ impl OutputFlags {
         Folder::claim(self.out.as_deref(), self.force)
     }
 
-    /// Prints the result even if it could not be saved, so that a long run is not lost.
     pub fn finish(&self, run: &Run, folder: &Folder, saved: Result<()>) -> Ending {
-        let printed = print(&if self.json { report::json(run)? } else { report::terminal::render(run) });
+        self.tell(run, report::terminal::render(run), folder, saved)?;
+        Ok(gate::exit(run))
+    }
+
+    /// Prints the result even if it could not be saved, so that a long run is not lost.
+    pub fn tell(&self, run: &Run, text: String, folder: &Folder, saved: Result<()>) -> Result<()> {
+        let printed = print(&if self.json { report::json(run)? } else { text });
         saved.and(printed)?;
         note(&format!("\nreport: {}", folder.path().join(report::PAGE).display()));
-        Ok(gate::exit(run))
+        Ok(())
     }
 }

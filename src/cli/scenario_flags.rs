@@ -6,7 +6,8 @@ use toml::Value;
 
 use super::gate_flags::GateFlags;
 use crate::names::normalize;
-use crate::run;
+use crate::result::{EngineKind, Run};
+use crate::run::{self, LiveOptions};
 use crate::scenario::http::HTTP;
 use crate::scenario::{DbKind, Fault, Layer, Layers, RowSpec, Scenario};
 
@@ -18,7 +19,7 @@ pub struct ScenarioFlags {
     /// Strategies to compare [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     strategy: Vec<String>,
-    /// A TOML file or a built-in scenario; later ones win [default: standard, live quick]
+    /// A TOML file or a built-in one; later ones win
     #[arg(long, value_name = "FILE|NAME")]
     scenario: Vec<String>,
     /// Orders per second
@@ -51,6 +52,23 @@ pub struct Planned {
 }
 
 impl Planned {
+    /// Its result, before any row has run.
+    pub fn empty_run(&self, engine: EngineKind) -> Run {
+        Run {
+            scenario_name: self.name.clone(),
+            command: replay_command(),
+            ..Run::new(engine, self.scenario.clone())
+        }
+    }
+
+    /// Refuses what cannot be done on these servers.
+    pub fn admitted(self, live: Option<&LiveOptions>) -> Result<Self> {
+        for row in self.rows.iter().filter(|row| !row.is_http()) {
+            live.iter().try_for_each(|options| options.admit(&row.settings))?;
+        }
+        Ok(self)
+    }
+
     pub fn without_http(self) -> Result<Self> {
         ensure!(
             !self.rows.iter().any(RowSpec::is_http),
@@ -147,4 +165,23 @@ impl ScenarioFlags {
         }
         Ok(layers)
     }
+}
+
+/// The command without its shard or where its output went, and without URLs and commands, which may hold passwords.
+fn replay_command() -> String {
+    let mut arguments = std::env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned());
+    let mut kept = vec!["simulate".to_string()];
+    while let Some(argument) = arguments.next() {
+        let flag = argument.split('=').next().unwrap_or_default();
+        if ["--out", "--fault-command", "--shard", "--start-at"].contains(&flag)
+            || (flag.starts_with("--") && flag.ends_with("-url"))
+        {
+            if flag == argument {
+                arguments.next();
+            }
+        } else if !["--force", "--json"].contains(&flag) {
+            kept.push(shlex::try_quote(&argument).map(String::from).unwrap_or_default());
+        }
+    }
+    kept.join(" ")
 }

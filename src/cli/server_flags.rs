@@ -3,7 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 
 use crate::live::Endpoint;
@@ -45,10 +45,20 @@ impl ServerFlags {
         ]
     }
 
-    pub fn first_given(&self) -> Option<&'static str> {
+    fn first_given(&self) -> Option<&'static str> {
         let url =
             self.urls().into_iter().find_map(|(server, url, _)| url.as_ref().map(|_| server.url_flag()));
         url.or(self.rabbitmq_plugin.as_ref().map(|_| "--rabbitmq-plugin"))
+    }
+
+    /// `others` are the command's other flags that need `--live`, where they were given.
+    pub fn options_if(&self, live: bool, others: &[Option<&str>]) -> Result<Option<LiveOptions>> {
+        match others.iter().copied().chain([self.first_given()]).flatten().next() {
+            Some(flag) if !live => {
+                bail!("{flag} needs --live; without it the model runs and no server is used")
+            }
+            _ => live.then(|| self.options()).transpose(),
+        }
     }
 
     pub fn options(&self) -> Result<LiveOptions> {

@@ -1,11 +1,14 @@
 //! `simulate servers`
 
+use anyhow::anyhow;
+use clap::{Args, ValueEnum};
 use futures::future::join_all;
 
 use super::server_flags::ServerFlags;
 use super::{Ending, bad_input, print};
 use crate::gate::Exit;
-use crate::live::Extras;
+use crate::live::{DeadRun, Endpoint, Extras};
+use crate::names::printable;
 use crate::run::LiveOptions;
 use crate::scenario::{Product, Scenario, Server};
 use crate::{live, servers};
@@ -15,12 +18,59 @@ type Status = (&'static str, String);
 
 const UNREACHABLE: &str = "unreachable";
 
-pub fn run(flags: &ServerFlags) -> Ending {
-    let options = flags.options().map_err(bad_input)?;
+#[derive(Args)]
+pub struct Arguments {
+    action: Option<Action>,
+    #[command(flatten)]
+    servers: ServerFlags,
+}
+
+#[derive(Clone, ValueEnum)]
+enum Action {
+    /// Remove what dead runs left on your servers
+    Clean,
+}
+
+pub fn run(arguments: &Arguments) -> Ending {
+    let options = arguments.servers.options().map_err(bad_input)?;
+    match arguments.action {
+        Some(Action::Clean) => clean(&options.urls.into_values().collect::<Vec<_>>()),
+        None => list(&options),
+    }
+}
+
+fn clean(endpoints: &[Endpoint]) -> Ending {
+    if endpoints.is_empty() {
+        return Err(bad_input(anyhow!(
+            "name the servers to clean, with --db-url and the rest; private ones leave nothing"
+        )));
+    }
+    Ok(live::block_on(async {
+        let (dead, mut exit) = (DeadRun::all_on(endpoints).await?, Exit::Passed);
+        if dead.is_empty() {
+            print("no dead run has left anything")?;
+        }
+        for run in dead {
+            let name = run.name.clone();
+            if let Some((server, at)) = run.missing_from(endpoints).first() {
+                print(&printable(&format!(
+                    "{name}: left alone, as it also used {at}; pass that as {}",
+                    server.url_flag()
+                )))?;
+                exit = Exit::CouldNotRun;
+                continue;
+            }
+            run.remove(endpoints).await?;
+            print(&format!("{name}: removed"))?;
+        }
+        Ok(exit)
+    })?)
+}
+
+fn list(options: &LiveOptions) -> Ending {
     let statuses = live::block_on(async {
-        let servers =
-            Product::ALL.map(async |product| (product.to_string(), status(&options, product).await));
-        let (mut statuses, plugin) = tokio::join!(join_all(servers), plugin_status(&options));
+        let servers = Product::ALL.map(async |product| (product.to_string(), status(options, product).await));
+        let (mut statuses, plugin) = tokio::join!(join_all(servers), plugin_status(options));
         statuses.push(("delayed plugin".into(), plugin));
         Ok(statuses)
     })?;

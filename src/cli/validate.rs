@@ -1,17 +1,15 @@
 //! `simulate validate`
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Args;
 
-use super::compare::replay_command;
+use super::output_flags::OutputFlags;
 use super::progress::Progress;
 use super::scenario_flags::{Planned, ScenarioFlags};
 use super::server_flags::ServerFlags;
-use super::{Ending, bad_input, note, print};
+use super::{Ending, bad_input, note};
 use crate::gate::{self, Exit};
-use crate::report::{self, Folder, Table};
+use crate::report::{self, Table};
 use crate::result::{EngineKind, Row, Run, side_by_side};
 use crate::run::{self, LiveOptions, Observer, Outcome};
 use crate::study::validate::{compare, is_usable};
@@ -26,12 +24,8 @@ pub struct Arguments {
     /// Live, load the backlog in bulk instead of waiting out the timeout
     #[arg(long)]
     skip_ahead: bool,
-    /// Where to save both results and their plots [default: a new folder under reports/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// Replace an earlier run in --out
-    #[arg(long)]
-    force: bool,
+    #[command(flatten)]
+    output: OutputFlags,
     #[command(flatten)]
     servers: ServerFlags,
 }
@@ -43,18 +37,16 @@ pub fn run(arguments: &Arguments) -> Ending {
         .scenario
         .plan("quick", options.db_kind())
         .and_then(Planned::without_http)
+        .and_then(|planned| planned.admitted(Some(&options)))
         .map_err(bad_input)?;
-    planned.rows.iter().try_for_each(|row| options.admit(&row.settings)).map_err(bad_input)?;
-    let folder = Folder::claim(arguments.out.as_deref(), arguments.force).map_err(bad_input)?;
+    let folder = arguments.output.claim().map_err(bad_input)?;
     let progress = Progress::start(planned.rows.len(), true, None)?;
     let judged = |engine, outcome: Outcome| {
         let mut run = Run {
-            scenario_name: planned.name.clone(),
-            command: replay_command(),
             interrupted: progress.is_interrupted(),
             servers: outcome.servers,
             results: outcome.rows.into_iter().map(|row| Row { journal: None, ..row }).collect(),
-            ..Run::new(engine, planned.scenario.clone())
+            ..planned.empty_run(engine)
         };
         gate::judge(&mut run);
         run
@@ -67,24 +59,21 @@ pub fn run(arguments: &Arguments) -> Ending {
     drop(progress);
 
     let (table, exit) = errors(&model, &live);
-    let saved = report::save(
-        &side_by_side(vec![("model".into(), model), ("live".into(), live.remove(0))]),
-        &folder,
-        Vec::new(),
-    );
+    let both = side_by_side(vec![("model".into(), model), ("live".into(), live.remove(0))]);
+    let saved =
+        report::save(&both, &folder, Vec::new()).and_then(|()| folder.write("validation.csv", table.csv()?));
     let verdict = match exit {
         Exit::Passed => "AGREES: the model is within its tolerances",
         Exit::Failed => "MISSES: the model is outside its tolerances",
         _ => "INCONCLUSIVE: there was not enough from real servers to compare with",
     };
-    print(&format!(
+    let text = format!(
         "{verdict}\nscenario {} · live runs: {}\n\n{}",
         planned.name,
         arguments.runs,
         report::terminal::grid(&table, 3)
-    ))?;
-    saved.and_then(|()| folder.write("validation.csv", table.csv()?))?;
-    note(&format!("\nreport: {}", folder.path().join(report::PAGE).display()));
+    );
+    arguments.output.tell(&both, text, &folder, saved)?;
     Ok(if interrupted { Exit::Interrupted } else { exit })
 }
 

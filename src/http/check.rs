@@ -8,7 +8,7 @@ use url::Url;
 use super::template::pieces;
 use crate::names;
 use crate::scenario::http::{Call, Http};
-use crate::scenario::{Invalid, Scenario, Schedule, flattened};
+use crate::scenario::{Invalid, Scenario, Schedule, flattened, require};
 use crate::time::{MS, SECOND};
 
 /// Each is a task that waits for its deadline.
@@ -16,10 +16,6 @@ const MOST_ORDERS: f64 = 2e6;
 const MOST_USERS: usize = 10_000;
 const SECRET_WORDS: [&str; 9] =
     ["password", "passwd", "pwd", "pass", "secret", "token", "authorization", "cookie", "key"];
-
-fn require(holds: bool, key: &str, message: impl Into<String>) -> Result<(), Invalid> {
-    if holds { Ok(()) } else { Err(Invalid::new(key, message)) }
-}
 
 /// Each user's own values.
 pub fn users(http: &Http) -> Option<Vec<Table>> {

@@ -112,6 +112,11 @@ impl Endpoint {
         format!("{}:{}", self.url.host_str().unwrap_or_default(), self.port)
     }
 
+    /// With the database or virtual host.
+    pub(super) fn location(&self) -> String {
+        format!("{}{}", self.address(), self.url.path().trim_end_matches('/'))
+    }
+
     pub(super) fn process(&self) -> Option<MutexGuard<'_, PrivateServer>> {
         self.private.as_ref().map(|process| process.lock().expect("no thread panicked while holding it"))
     }

@@ -1,5 +1,6 @@
 //! The live engine: the ports on real servers, in real time.
 
+mod claim;
 mod endpoint;
 mod mysql;
 mod postgres;
@@ -18,6 +19,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow};
 use async_trait::async_trait;
 
+pub use claim::DeadRun;
 pub use endpoint::Endpoint;
 pub use runtime::{Clock, block_on};
 
@@ -26,16 +28,11 @@ use crate::ports::{self, Engine, Error, Inspector, Network, Result, Role, Sabote
 use crate::scenario::{FaultKind, Product, Scenario, Schedule, Server, Shard, Target};
 use crate::servers::{PrivateServer, Relay};
 use crate::time::{MS, Micros, SECOND};
-use mysql::Mysql;
-use postgres::Postgres;
+use claim::{ClaimFile, unique_name};
 use rabbitmq::Rabbitmq;
 use redis::Redis;
 
 use store::Store;
-
-fn unique_name() -> String {
-    format!("sim_{:012x}", rand::random::<u64>() >> 16)
-}
 
 /// What only some strategies need of their server.
 #[derive(Clone, Copy)]
@@ -65,6 +62,7 @@ pub async fn unmet_need(endpoint: &Endpoint, settings: &Scenario, extras: Extras
 pub struct Session {
     name: String,
     endpoints: Vec<Endpoint>,
+    claim: Cell<Option<ClaimFile>>,
     /// Only where a cut is to come, since a relay adds to latency.
     relays: RefCell<BTreeMap<(Role, Server), (Relay, Endpoint)>>,
     clock: Rc<Clock>,
@@ -85,17 +83,16 @@ fn not_in_row(server: Server) -> Error {
 
 impl Session {
     pub fn new(endpoints: Vec<Endpoint>) -> Rc<Self> {
-        let name = unique_name();
+        Self::named(unique_name(), endpoints)
+    }
+
+    fn named(name: String, endpoints: Vec<Endpoint>) -> Rc<Self> {
         let endpoint = |server| endpoints.iter().find(|endpoint| endpoint.server == server).cloned();
         Rc::new(Self {
             relays: RefCell::default(),
             clock: Rc::default(),
-            db: endpoint(Server::Db).map(|endpoint| -> Box<dyn Store> {
-                match endpoint.product {
-                    Product::Mysql => Box::new(Mysql::new(endpoint, &name)),
-                    _ => Box::new(Postgres::new(endpoint, &name)),
-                }
-            }),
+            db: endpoint(Server::Db).map(|endpoint| store::open(endpoint, &name)),
+            claim: Cell::new(None),
             db_epoch: Cell::new(0),
             redis: endpoint(Server::Redis).map(|endpoint| Redis::new(endpoint, &name)),
             rabbitmq: endpoint(Server::Rabbitmq).map(|endpoint| Rabbitmq::new(endpoint, &name)),
@@ -111,6 +108,12 @@ impl Session {
         schema: Schema,
         shard: Shard,
     ) -> anyhow::Result<BTreeMap<String, String>> {
+        let listing = claim::listing(self.users_servers());
+        match self.users_db() {
+            Some(db) => db.claim(&listing).await?,
+            None if !listing.is_empty() => self.claim.set(Some(ClaimFile::new(&self.name, &listing)?)),
+            None => {}
+        }
         let mut versions = BTreeMap::new();
         for endpoint in &self.endpoints {
             let is_cut = settings
@@ -175,10 +178,10 @@ impl Session {
             .map_err(|error| Error::new(server, format!("{error:#}")))
     }
 
-    /// Removes what the row left on the user's servers. Private ones go whole.
+    /// Removes what the row left on the user's servers, and last its claim. Private ones go whole.
     pub async fn clean_up(&self) -> anyhow::Result<()> {
         let mut outcome = Ok(());
-        for endpoint in self.endpoints.iter().filter(|endpoint| !endpoint.is_private()) {
+        for endpoint in self.users_servers() {
             let removal = async {
                 match endpoint.server {
                     Server::Db => started(Server::Db, &self.db)?.clean_up().await,
@@ -191,12 +194,27 @@ impl Session {
                 .await
                 .map_err(|_| anyhow!("no answer"));
             let removed = removed.and_then(|removed| Ok(removed?));
-            outcome =
-                outcome.and(removed.with_context(|| {
-                    format!("could not remove what is named {}* from {endpoint}", self.name)
-                }));
+            outcome = outcome.and(removed.with_context(|| {
+                format!(
+                    "could not remove what is named {}* from {endpoint}; try `simulate servers clean`",
+                    self.name
+                )
+            }));
         }
-        outcome
+        outcome?;
+        self.claim.take().map(ClaimFile::remove).transpose()?;
+        if let Some(db) = self.users_db() {
+            db.drop_claim().await?;
+        }
+        Ok(())
+    }
+
+    fn users_servers(&self) -> impl Iterator<Item = &Endpoint> {
+        self.endpoints.iter().filter(|endpoint| !endpoint.is_private())
+    }
+
+    fn users_db(&self) -> Option<&dyn Store> {
+        self.db.as_deref().filter(|_| self.users_servers().any(|endpoint| endpoint.server == Server::Db))
     }
 }
 

@@ -1,7 +1,7 @@
 //! RabbitMQ through lapin. Every queue and exchange starts with the run's name.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -30,17 +30,28 @@ impl From<lapin::Error> for Error {
     }
 }
 
-/// The run's name, and what has been declared under it.
+/// A scenario's timeouts, bursts and reminders need fewer queues than this.
+const MOST_NAMES: usize = 200;
+
+/// Queues and exchanges are numbered, since AMQP cannot list what a dead run left.
 #[derive(Default)]
 struct Names {
     run: String,
-    queues: RefCell<BTreeSet<String>>,
-    exchanges: RefCell<BTreeSet<String>>,
+    known: RefCell<Vec<String>>,
 }
 
 impl Names {
     fn full(&self, name: &str) -> ShortString {
-        format!("{}.{name}", self.run).into()
+        let mut known = self.known.borrow_mut();
+        let number = known.iter().position(|other| other == name).unwrap_or_else(|| {
+            known.push(name.into());
+            known.len() - 1
+        });
+        self.numbered(number)
+    }
+
+    fn numbered(&self, number: usize) -> ShortString {
+        format!("{}.{number}", self.run).into()
     }
 }
 
@@ -128,11 +139,11 @@ impl Rabbitmq {
 
     pub async fn clean_up(&self) -> Result<()> {
         let connection = self.open().await?;
-        for exchange in self.names.exchanges.take() {
-            connection.channel.exchange_delete(self.names.full(&exchange), Default::default()).await?;
-        }
-        for queue in self.names.queues.take() {
-            connection.channel.queue_delete(self.names.full(&queue), Default::default()).await?;
+        let known = self.names.known.borrow().len();
+        for name in (0..if known > 0 { known } else { MOST_NAMES }).map(|number| self.names.numbered(number))
+        {
+            connection.channel.exchange_delete(name.clone(), Default::default()).await?;
+            connection.channel.queue_delete(name, Default::default()).await?;
         }
         Ok(())
     }
@@ -158,7 +169,6 @@ fn number(value: u64) -> Option<AMQPValue> {
 
 impl Connection {
     async fn declare_exchange(&self, name: &str) -> Result<()> {
-        self.names.exchanges.borrow_mut().insert(name.into());
         let kind = ExchangeKind::Custom("x-delayed-message".into());
         let durable = ExchangeDeclareOptions { durable: true, ..Default::default() };
         Ok(self
@@ -176,7 +186,6 @@ impl Connection {
 #[async_trait(?Send)]
 impl amqp::Connection for Connection {
     async fn declare_queue(&self, queue: Queue<'_>) -> Result<()> {
-        self.names.queues.borrow_mut().insert(queue.name.into());
         let at_least_once = queue.dead_letter_to.filter(|_| queue.quorum);
         let arguments = table([
             ("x-queue-type", text(if queue.quorum { "quorum" } else { "classic" })),

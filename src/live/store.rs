@@ -1,10 +1,16 @@
 //! What the harness needs of either database.
 
+use std::cell::Cell;
+
 use async_trait::async_trait;
 
 use super::Endpoint;
+use super::claim::is_run_name;
+use super::mysql::Mysql;
+use super::postgres::Postgres;
 use crate::ports::db::{self, Counters, Schema, StoredOrder};
 use crate::ports::{Result, Role, Runtime};
+use crate::scenario::Product;
 use crate::time::Micros;
 
 // The kinds of ledger row.
@@ -24,6 +30,37 @@ pub trait Store {
     /// With close times by the server's clock.
     async fn stored_orders(&self, visit: &mut dyn FnMut(StoredOrder)) -> Result<()>;
     async fn clean_up(&self) -> Result<()>;
+    /// Keeps this text in a table of the run's, and shows from now on that the run is alive.
+    async fn claim(&self, text: &str) -> Result<()>;
+    async fn drop_claim(&self) -> Result<()>;
+    /// The name and text of each claim whose run is not alive.
+    async fn abandoned_claims(&self) -> Result<Vec<(String, String)>>;
+}
+
+pub fn open(endpoint: Endpoint, run: &str) -> Box<dyn Store> {
+    match endpoint.product {
+        Product::Mysql => Box::new(Mysql::new(endpoint, run)),
+        _ => Box::new(Postgres::new(endpoint, run)),
+    }
+}
+
+/// The runs that these tables are the claims of.
+pub fn claimants(tables: &[String]) -> impl Iterator<Item = &str> {
+    tables.iter().filter_map(|table| table.strip_suffix("_claim")).filter(|run| is_run_name(run))
+}
+
+/// What one side has sent, and what the server has said that it did for it.
+#[derive(Default)]
+pub struct Tally {
+    pub statements: Cell<u64>,
+    pub rows_written: Cell<u64>,
+    pub outbox_rows_read: Cell<u64>,
+}
+
+impl Tally {
+    pub fn wrote(&self, rows: usize) {
+        self.rows_written.update(|count| count + rows as u64);
+    }
 }
 
 /// The server's clock at the run's time zero, and how far out that may be.

@@ -1,8 +1,9 @@
 //! The model's only numbers: service times and sizes measured on real servers.
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::File;
 use std::io::Read;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
 use rand::RngExt;
@@ -126,9 +127,18 @@ impl Wait {
 impl Profile {
     /// Takes the value of `model.profile`.
     pub fn load(name: &str) -> Result<Self> {
+        // Read once, so that every row of a run has the same, even from a pipe.
+        static READ: Mutex<BTreeMap<String, Profile>> = Mutex::new(BTreeMap::new());
         if name == BUILT_IN {
             return Ok(DEFAULT.clone());
         }
+        match READ.lock().expect("no thread panicked while holding it").entry(name.into()) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(new) => Ok(new.insert(Self::read(name)?).clone()),
+        }
+    }
+
+    fn read(name: &str) -> Result<Self> {
         let mut text = String::new();
         let read = File::open(name).and_then(|file| file.take(1 << 20).read_to_string(&mut text));
         read.map_err(Into::into)

@@ -62,16 +62,28 @@ impl Folder {
 
     /// The file is there whole or not at all, and an earlier one survives a full disk.
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
-        let filled = stored::temporary_in(&self.path)
-            .and_then(|mut file| file.write_all(contents.as_ref()).map(|()| file));
-        self.keep(name, filled.with_context(|| format!("cannot write {}", self.path.join(name).display()))?)
+        self.keep(vec![self.stage(name, contents)?])
     }
 
-    /// Gives a finished temporary file of this folder its name.
-    pub fn keep(&self, name: &str, file: NamedTempFile) -> Result<()> {
-        let path = self.path.join(name);
-        let kept = file.as_file().sync_all().and_then(|()| Ok(file.persist(&path)?));
-        kept.map(drop).with_context(|| format!("cannot write {}", path.display()))
+    /// Writes a temporary file, which `keep` will give this name.
+    pub fn stage(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(String, NamedTempFile)> {
+        let filled = stored::temporary_in(&self.path)
+            .and_then(|mut file| file.as_file_mut().write_all(contents.as_ref()).map(|()| file));
+        Ok((name.into(), filled.with_context(|| self.cannot_write(name))?))
+    }
+
+    /// Gives finished temporary files of this folder their names, once all are on the disk.
+    pub fn keep(&self, files: Vec<(String, NamedTempFile)>) -> Result<()> {
+        files.iter().try_for_each(|(name, file)| {
+            file.as_file().sync_all().with_context(|| self.cannot_write(name))
+        })?;
+        files.into_iter().try_for_each(|(name, file)| {
+            file.persist(self.path.join(&name)).map(drop).with_context(|| self.cannot_write(&name))
+        })
+    }
+
+    fn cannot_write(&self, name: &str) -> String {
+        format!("cannot write {}", self.path.join(name).display())
     }
 
     /// Removes the files of an earlier run that would pass for this one's.

@@ -28,21 +28,29 @@ pub fn json(run: &Run) -> Result<String> {
     Ok(serde_json::to_string_pretty(run)? + "\n")
 }
 
-/// The result goes first, since all but the journals can be drawn again from it.
+/// In a new folder the result goes first, since all but the journals can be drawn again from it.
+/// An earlier run is replaced only once every file of the new one is on the disk.
 pub fn save(run: &Run, folder: &Folder, journals: Vec<(String, NamedTempFile)>) -> Result<()> {
-    folder.write(RESULT, json(run)?)?;
-    journals.into_iter().try_for_each(|(name, file)| folder.keep(&name, file))?;
+    let mut files = vec![folder.stage(RESULT, json(run)?)?];
+    files.extend(journals);
+    if !folder.path().join(RESULT).exists() {
+        folder.keep(std::mem::take(&mut files))?;
+    }
+    draw_after(files, run, folder)?;
     folder.remove(|name| {
         let number = name.trim_matches(|letter: char| !letter.is_ascii_digit()).parse().ok();
         number.is_some_and(|number| {
             name == stored::journal_name(number) && run.results.iter().all(|row| row.journal != Some(number))
         })
-    })?;
-    draw(run, folder)
+    })
 }
 
 /// Writes every file that follows from the result.
 pub fn draw(run: &Run, folder: &Folder) -> Result<()> {
+    draw_after(Vec::new(), run, folder)
+}
+
+fn draw_after(mut staged: Vec<(String, NamedTempFile)>, run: &Run, folder: &Folder) -> Result<()> {
     let plots = plots::draw(run)?;
     let page = page::Page::new(run, &plots)?;
     let mut files = vec![
@@ -53,8 +61,10 @@ pub fn draw(run: &Run, folder: &Folder) -> Result<()> {
         ("latency.hlog".into(), series_files::interval_log(run)?),
     ];
     files.extend(plots.iter().map(|plot| (format!("{}.svg", plot.name), plot.svg.clone().into())));
-    files.par_iter().try_for_each(|(name, contents)| folder.write(name, contents))?;
-    plots.par_iter().try_for_each(|plot| folder.write(&format!("{}.png", plot.name), plot.png()?))?;
+    let texts = files.par_iter().map(|(name, contents)| folder.stage(name, contents));
+    let images = plots.par_iter().map(|plot| folder.stage(&format!("{}.png", plot.name), plot.png()?));
+    staged.extend(texts.chain(images).collect::<Result<Vec<_>>>()?);
+    folder.keep(staged)?;
     folder.remove(|name| {
         let stem = name.strip_suffix(".svg").or(name.strip_suffix(".png"));
         stem.is_some_and(|stem| plots::is_occasional(stem) && plots.iter().all(|plot| plot.name != stem))

@@ -6,31 +6,44 @@ mod drive;
 pub mod http;
 mod journal;
 mod live;
+mod live_options;
 mod model;
 mod nemesis;
 mod plan;
 mod preload;
 mod restart;
+mod room;
 mod sampler;
 mod skip;
 mod tap;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use nix::time::{ClockId, clock_gettime};
 
 pub use journal::read_journal;
-pub use live::{LiveOptions, run_live, unless_interrupted};
+pub use live::{run_live, unless_interrupted};
+pub use live_options::LiveOptions;
 pub use model::{play_unwatched, replay, run_model};
-pub use plan::{objection, plan, servers_of};
+pub use plan::{objection, plan, servers_of, strategy_names};
 
 use crate::audit::Snapshot;
-
 use crate::result::Row;
-use crate::scenario::Schedule;
-
+use crate::scenario::{RowSpec, Schedule};
 use crate::time::Micros;
+
+/// On real servers, given their options, or else on the model. Live journals are written in `folder`.
+pub fn run_rows(
+    rows: &[RowSpec],
+    live: Option<&LiveOptions>,
+    folder: &Path,
+    observer: &dyn Observer,
+) -> Result<Outcome> {
+    live.map_or_else(|| run_model(rows, observer), |options| run_live(rows, options, folder, observer))
+}
 
 /// Watches a run, and may stop it.
 pub trait Observer: Sync {

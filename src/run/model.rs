@@ -2,35 +2,23 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use bytesize::ByteSize;
+use anyhow::{Context, Result, ensure};
 use nix::time::ClockId;
 use rayon::prelude::*;
 
 use super::Unobserved;
 use super::drive::{Start, drive};
-use super::plan::{objection, schema_of, store_of};
+use super::plan::{objection, schema_of};
 use super::restart::add_restart_loss;
+use super::room::threads_for;
 use super::tap::{Tap, Tracer};
 use super::{Interrupted, Observer, Outcome, Phase, Stopwatch};
 use crate::evidence::History;
 use crate::model::{self, profile::Profile};
 use crate::ports::{EngineKind, OrderId};
 use crate::result::{Row, format};
-use crate::scenario::{RowSpec, Schedule, Server, Shard, Via};
+use crate::scenario::{RowSpec, Shard};
 use crate::strategy;
-
-/// How many rows fit in memory at once.
-fn threads_for(rows: &[RowSpec]) -> Result<usize> {
-    let (needed, available) = (rows.iter().map(memory_needed).max().unwrap_or(1), available_memory()?);
-    ensure!(
-        needed <= available,
-        "this run needs about {} of memory and {} is free; lower load.qps, load.duration or orders.timeout",
-        ByteSize(needed),
-        ByteSize(available)
-    );
-    Ok(std::thread::available_parallelism()?.get().min((available / needed) as usize))
-}
 
 pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
     let profiles = rows.iter().map(|row| &row.settings.model.profile);
@@ -125,30 +113,4 @@ pub fn replay(saved: &Row, order: OrderId) -> Result<Option<History>> {
         "this version plays the row differently; use the version that saved it, or run it again"
     );
     Ok(tracer.history(order))
-}
-
-fn memory_needed(spec: &RowSpec) -> u64 {
-    let (settings, schedule) = (&spec.settings, Schedule::of(&spec.settings));
-    let (all, waiting) =
-        (settings.orders_within(schedule.nominal_length()), settings.orders_within(schedule.longest()));
-    let bytes = match store_of(spec).server() {
-        Some(Server::Redis) => 14.0 * all + 45.0 * waiting + 30.0 * f64::from(settings.redis.other_keys),
-        _ => 10.0 * all + 28.0 * waiting,
-    };
-    let extras = [
-        (settings.payment.via == Via::Gateway, 14.0 * all),
-        (settings.db.replica_lag.0 > 0, 10.0 * all),
-        (settings.orders.dedupe.uses_redis(), 12.0 * all),
-        (settings.payment.cancel_timer, 12.0 * waiting),
-        (!settings.faults.is_empty(), 40.0 * waiting),
-    ];
-    (bytes + extras.iter().filter(|extra| extra.0).map(|extra| extra.1).sum::<f64>()) as u64 + (32 << 20)
-}
-
-pub fn available_memory() -> Result<u64> {
-    let mut system =
-        sysinfo::System::new().map_err(|error| anyhow!("cannot read the free memory: {error}"))?;
-    system.refresh_memory();
-    let in_container = system.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
-    Ok(system.available_memory().min(in_container.unwrap_or(u64::MAX)))
 }

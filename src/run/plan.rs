@@ -3,13 +3,20 @@
 use crate::model::profile::Profile;
 use crate::ports::db::Schema;
 use crate::scenario::http::HTTP;
-use crate::scenario::{Fault, FaultKind, Handoff, Invalid, RowSpec, Scenario, Server};
+use crate::scenario::{
+    Fault, FaultKind, Handoff, Invalid, OnError, RowSpec, Scenario, Schedule, Server, require,
+};
 use crate::strategy::{self, TimerStore};
+use crate::time::{MS, Micros, SECOND};
 use crate::{gate, http};
+
+pub fn strategy_names() -> Vec<&'static str> {
+    [strategy::names(), vec![HTTP]].concat()
+}
 
 /// The rows, with every name in them checked and only the faults that can touch them.
 pub fn plan(scenario: &Scenario, added: &[Fault]) -> Result<Vec<RowSpec>, Invalid> {
-    let mut rows = scenario.rows(&[strategy::names(), vec![HTTP]].concat())?;
+    let mut rows = scenario.rows(&strategy_names())?;
     if scenario.http.is_some() && scenario.strategies == ["all"] {
         return Err(Invalid::new("http", "is not used unless `http` is named: add strategies = [\"http\"]"));
     }
@@ -69,12 +76,37 @@ pub fn plan(scenario: &Scenario, added: &[Fault]) -> Result<Vec<RowSpec>, Invali
         Profile::load(&row.settings.model.profile)
             .map_err(|error| Invalid::new("model.profile", format!("{error:#}")))?;
     }
+    rows.iter().filter(|row| !row.is_http()).try_for_each(check_polls)?;
     for row in rows.iter().filter(|row| row.named) {
         objection(row).map_or(Ok(()), |reason| {
             Err(Invalid::new("orders.timeout", format!("in `{}`, {reason}", row.label)))
         })?;
     }
     Ok(rows)
+}
+
+/// A poll takes the model time even when it finds nothing.
+fn check_polls(spec: &RowSpec) -> Result<(), Invalid> {
+    const MOST_POLLS: Micros = 1_000_000_000;
+    let (settings, schedule, store) = (&spec.settings, Schedule::of(&spec.settings), store_of(spec));
+    let close = &settings.close;
+    let requeues = close.on_error == OnError::Requeue && close.poison_share.0 > 0.0;
+    let periods = [
+        ("scan.interval", (store == TimerStore::Table).then_some(settings.scan.interval.0)),
+        ("close.backstop", close.backstop.map(|interval| interval.0)),
+        ("redis-zset.poll", (store == TimerStore::RedisSet).then_some(settings.redis_zset.poll.0)),
+        ("redis.hz", (store == TimerStore::RedisKeys).then_some(SECOND / Micros::from(settings.redis.hz))),
+        ("close.on_error", requeues.then_some(MS)),
+    ];
+    periods.into_iter().try_for_each(|(key, period)| {
+        let polls = period.map_or(0, |period| (schedule.horizon - schedule.start) / period)
+            * Micros::from(close.instances);
+        let message = format!(
+            "`{}` could poll {polls} times, past the limit of a billion; poll less often, or shorten the run",
+            spec.label
+        );
+        require(polls <= MOST_POLLS, key, message)
+    })
 }
 
 /// Why the row's server cannot keep its timers, on either engine.

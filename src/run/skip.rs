@@ -1,9 +1,5 @@
-//! How far a live row can skip ahead without changing its answer, and whether its backlog will fit.
+//! How far a live row can skip ahead without changing its answer.
 
-use anyhow::{Result, ensure};
-use bytesize::ByteSize;
-
-use super::model::available_memory;
 use super::plan::store_of;
 use crate::model::profile::DEFAULT;
 use crate::scenario::{Paging, QueueType, RowSpec, Schedule, TtlMode, Via};
@@ -13,9 +9,6 @@ use crate::time::{Micros, SECOND};
 /// Real traffic runs for this long before anything that is measured or disturbed.
 const LEAD: Micros = 5 * SECOND;
 const SHORTEST_SKIP: Micros = 10 * SECOND;
-/// Generous sizes on disk, with indexes, ledger and log.
-const ROW_BYTES: f64 = 600.0;
-const MESSAGE_BYTES: f64 = 600.0;
 
 #[derive(Clone, Copy)]
 pub struct Skip {
@@ -94,33 +87,10 @@ impl Skip {
         let db = DEFAULT.db(spec.settings.db.kind);
         self.arming + (self.rows(spec) * (db.insert_row_us + db.update_row_us)) as Micros
     }
-
-    /// For private servers, which keep their data under the temporary folder.
-    pub fn check_room(self, spec: &RowSpec) -> Result<()> {
-        let (timers, rows) = (Self::timers(spec, self.to), self.rows(spec));
-        let memory = ByteSize((timers * (40 + timer_cost(spec).1) as f64 + rows * 4.0) as u64);
-        let disk = ByteSize(
-            ((rows + f64::from(spec.settings.orders.history)) * ROW_BYTES + timers * MESSAGE_BYTES) as u64,
-        );
-        let folder = std::env::temp_dir();
-        let volume = nix::sys::statvfs::statvfs(&folder)?;
-        let free_disk = ByteSize((volume.blocks_available() as f64 * volume.fragment_size() as f64) as u64);
-        let free_memory = ByteSize(available_memory()?);
-        ensure!(
-            memory <= free_memory,
-            "its backlog needs about {memory} of memory and {free_memory} is free; lower load.qps"
-        );
-        ensure!(
-            disk <= free_disk,
-            "its backlog needs about {disk} in {} and {free_disk} is free; lower load.qps, or set TMPDIR",
-            folder.display()
-        );
-        Ok(())
-    }
 }
 
 /// The microseconds that it takes to arm one timer, and the bytes of memory that it holds.
-fn timer_cost(spec: &RowSpec) -> (f64, u64) {
+pub fn timer_cost(spec: &RowSpec) -> (f64, u64) {
     let (redis, rabbitmq) = (&DEFAULT.redis, &DEFAULT.rabbitmq);
     match store_of(spec) {
         TimerStore::Table => (0.0, 0),

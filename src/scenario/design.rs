@@ -26,6 +26,7 @@ section! {
         poison_share: Share = Share(0.0),
         on_error: OnError = OnError::Retry,
         #[serde(with = "units::or_off")]
+        #[schemars(schema_with = "units::or_off::schema")]
         backstop: Option<Span> = None,
     }
 }
@@ -56,6 +57,7 @@ section! {
         duplicates: Share = Share(0.0),
         retries: Vec<Span> = [15, 15, 30, 180, 600, 1200, 1800].map(|seconds| Span(seconds * SECOND)).into(),
         #[serde(with = "units::or_never")]
+        #[schemars(schema_with = "units::or_never::schema")]
         expires: Option<Offset> = None,
         latency: Span = Span(100 * MS),
         late: LateCallback = LateCallback::Refund,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
 use toml::{Table, Value};
 
 use super::section;
@@ -13,10 +14,13 @@ use crate::time::{MS, SECOND};
 /// The strategy's name.
 pub const HTTP: &str = "http";
 
+type JsonTable = BTreeMap<String, Json>;
+
 section! {
     Http {
         url: String = String::new(),
         /// A count, or a table of values for each.
+        #[schemars(with = "Json")]
         users: Value = Value::Integer(1),
         /// Of every request but the login.
         headers: BTreeMap<String, String> = BTreeMap::new(),
@@ -33,6 +37,7 @@ section! {
         #[serde(skip_serializing_if = "Option::is_none")]
         login: Option<Call> = None,
         #[serde(deserialize_with = "one_or_more")]
+        #[schemars(schema_with = "one_or_more_calls")]
         create: Vec<Call> = Vec::new(),
         pay: Call = Call::default(),
         status: Call = Call::default(),
@@ -53,15 +58,19 @@ section! {
         #[serde(skip_serializing_if = "BTreeMap::is_empty")]
         headers: BTreeMap<String, String> = BTreeMap::new(),
         #[serde(skip_serializing_if = "Table::is_empty")]
+        #[schemars(with = "JsonTable")]
         query: Table = Table::new(),
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "Json")]
         json: Option<Value> = None,
         #[serde(skip_serializing_if = "Option::is_none")]
+        #[schemars(with = "JsonTable")]
         form: Option<Table> = None,
         #[serde(skip_serializing_if = "Option::is_none")]
         sign: Option<Signature> = None,
         /// The values, or lists of them, that a successful reply has.
         #[serde(skip_serializing_if = "Table::is_empty")]
+        #[schemars(with = "JsonTable")]
         ok: Table = Table::new(),
         #[serde(skip_serializing_if = "BTreeMap::is_empty")]
         extract: BTreeMap<String, String> = BTreeMap::new(),
@@ -71,10 +80,13 @@ section! {
 section! {
     Statuses {
         #[serde(deserialize_with = "one_or_more")]
+        #[schemars(with = "Json")]
         unpaid: Vec<Value> = vec!["unpaid".into()],
         #[serde(deserialize_with = "one_or_more")]
+        #[schemars(with = "Json")]
         paid: Vec<Value> = vec!["paid".into()],
         #[serde(deserialize_with = "one_or_more")]
+        #[schemars(with = "Json")]
         closed: Vec<Value> = vec!["closed".into()],
     }
 }
@@ -109,4 +121,8 @@ fn one_or_more<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     list.into_iter()
         .map(|item| T::deserialize(item).map_err(|error| serde::de::Error::custom(error.message())))
         .collect()
+}
+
+fn one_or_more_calls(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "anyOf": [generator.subschema_for::<Call>(), generator.subschema_for::<Vec<Call>>()] })
 }

@@ -9,7 +9,7 @@ const FASTEST: f64 = 1e6;
 const MOST_ORDERS: f64 = 3e9;
 pub const MOST_TIMEOUTS: usize = 64;
 
-fn require(holds: bool, key: &str, message: impl Into<String>) -> Result<(), Invalid> {
+pub fn require(holds: bool, key: &str, message: impl Into<String>) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid::new(key, message)) }
 }
 

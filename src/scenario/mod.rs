@@ -9,6 +9,7 @@ mod layers;
 mod limits;
 mod rows;
 mod schedule;
+mod schema;
 mod server;
 mod shard;
 mod sweep;
@@ -22,9 +23,10 @@ use serde::{Deserialize, Serialize};
 pub use design::*;
 pub use fault::{Fault, FaultKind, Role, Target};
 pub use layers::{Invalid, Layer, Layers, flattened};
-pub use limits::MOST_TIMEOUTS;
+pub use limits::{MOST_TIMEOUTS, require};
 pub use rows::{RowSpec, Variant};
 pub use schedule::Schedule;
+pub use schema::schema;
 pub use server::{DbKind, Product, Server};
 pub use shard::Shard;
 pub use sweep::Swept;
@@ -39,7 +41,7 @@ macro_rules! section {
         $($(#[$key_meta:meta])* $key:ident: $kind:ty = $default:expr),+ $(,)?
     }) => {
         $(#[$meta])*
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields, expecting = "a table of keys")]
         pub struct $name { $($(#[$key_meta])* pub $key: $kind),+ }
 
@@ -80,8 +82,10 @@ section! {
         #[serde(skip_serializing_if = "Option::is_none")]
         http: Option<http::Http> = None,
         #[serde(skip_serializing_if = "Vec::is_empty")]
+        #[schemars(with = "Vec<serde_json::Value>")]
         variant: Vec<Variant> = Vec::new(),
         #[serde(skip_serializing_if = "toml::Table::is_empty")]
+        #[schemars(with = "serde_json::Map<String, serde_json::Value>")]
         sweep: toml::Table = toml::Table::new(),
 
     }

@@ -1,5 +1,6 @@
 //! The keys that say what buyers do.
 
+use schemars::JsonSchema;
 use serde::de::{self, value::SeqAccessDeserializer};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -15,8 +16,10 @@ section! {
         arrival: Arrival = Arrival::Poisson,
         duration: Span = Span(10 * MINUTE),
         #[serde(with = "units::or_auto")]
+        #[schemars(schema_with = "units::or_auto::schema")]
         warmup: Option<Span> = None,
         #[serde(with = "units::or_auto")]
+        #[schemars(schema_with = "units::or_auto::schema")]
         drain: Option<Span> = None,
         tick: Span = Span(5 * MS),
         bursts: Vec<Burst> = Vec::new(),
@@ -28,7 +31,7 @@ named_enum! {
 }
 
 /// Orders on top of the steady rate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Burst {
     pub at: Span,
@@ -89,7 +92,7 @@ named_enum! {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timeouts(pub Vec<WeightedTimeout>);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { after = \"15m\", weight = 3 }")]
 pub struct WeightedTimeout {
     pub after: Span,
@@ -100,6 +103,17 @@ pub struct WeightedTimeout {
 impl Timeouts {
     pub fn single(after: Span) -> Self {
         Self(vec![WeightedTimeout { after, weight: 1.0 }])
+    }
+}
+
+impl JsonSchema for Timeouts {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Timeouts".into()
+    }
+
+    fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        let forms = [generator.subschema_for::<Span>(), generator.subschema_for::<Vec<WeightedTimeout>>()];
+        schemars::json_schema!({ "anyOf": forms })
     }
 }
 
@@ -159,7 +173,7 @@ section! {
 }
 
 /// A distribution of waiting times.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
 #[serde(expecting = "a table such as { kind = \"exponential\", mean = \"1m\" }")]
 pub enum Delay {

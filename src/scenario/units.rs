@@ -167,9 +167,13 @@ impl fmt::Display for Bytes {
 
 /// Declares a module for `#[serde(with)]` that writes `None` as a word.
 macro_rules! none_as {
-    ($module:ident, $word:literal) => {
+    ($module:ident, $word:literal, $kind:ty) => {
         pub mod $module {
             use super::*;
+
+            pub fn schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({ "anyOf": [generator.subschema_for::<$kind>(), { "const": $word }] })
+            }
 
             pub fn serialize<T: Serialize, S: Serializer>(
                 value: &Option<T>,
@@ -194,9 +198,9 @@ macro_rules! none_as {
         }
     };
 }
-none_as!(or_auto, "auto");
-none_as!(or_never, "never");
-none_as!(or_off, "off");
+none_as!(or_auto, "auto", Span);
+none_as!(or_never, "never", Offset);
+none_as!(or_off, "off", Span);
 
 /// A finite number, also as `10k`, `1.5M`, `10_000` or `14%`.
 pub fn parse_number(text: &str) -> Result<f64, String> {

@@ -40,8 +40,13 @@ impl Workspace {
     /// With `simulate` first on its path.
     pub fn program(&self, name: &str) -> Command {
         let mut command = Command::new(name);
-        let path = format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
-        command.current_dir(self.0.path()).env("TMPDIR", self.0.path()).env("PATH", path);
+        let path =
+            format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        command
+            .current_dir(self.0.path())
+            .env("TMPDIR", self.0.path())
+            .env("PATH", path)
+            .env("XDG_STATE_HOME", self.path("state"));
         for (name, _) in
             std::env::vars().filter(|(name, _)| name.starts_with("SIMULATE_") && name.ends_with("_URL"))
         {

@@ -25,7 +25,7 @@ fn export(header: &str, separator: &str, unpaid: &str, time: impl Fn(u32, u32) -
     format!("{header}\n{}", (0..100).map(row).collect::<String>())
 }
 
-fn clean() -> String {
+pub fn clean() -> String {
     export("id,created_at,paid_at", ",", "", |minute, second| {
         format!("2026-03-13 09:{minute:02}:{second:02}")
     })

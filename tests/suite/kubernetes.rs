@@ -46,7 +46,10 @@ impl Cluster {
              clusters: [{{name: test, cluster: {{server: 'https://127.0.0.1:{api}', tls-server-name: localhost, certificate-authority: cert.pem}}}}],
              contexts: [{{name: test, context: {{cluster: test, user: test}}}}]}}"
         );
-        let folder = cluster.folder.write("config", format!("---\n{config}")).write("tokens", format!("t{token},test,test,system:masters"));
+        let folder = cluster
+            .folder
+            .write("config", format!("---\n{config}"))
+            .write("tokens", format!("t{token},test,test,system:masters"));
         folder.write("key.pem", keys.signing_key.serialize_pem()).write("cert.pem", keys.cert.pem());
         cluster.daemon(&format!(
             "etcd --listen-client-urls http://127.0.0.1:{client} --advertise-client-urls http://127.0.0.1:{client} --listen-peer-urls http://127.0.0.1:{peer}"
@@ -58,7 +61,11 @@ impl Cluster {
              --service-account-key-file key.pem --service-account-signing-key-file key.pem --service-account-issuer test
              --disable-admission-plugins ServiceAccount"
         ));
-        eventually(|| (cluster.kubectl("label namespace default pod-security.kubernetes.io/enforce=restricted").code == Some(0)).then_some(()));
+        eventually(|| {
+            (cluster.kubectl("label namespace default pod-security.kubernetes.io/enforce=restricted").code
+                == Some(0))
+            .then_some(())
+        });
         cluster.daemon("kube-controller-manager --kubeconfig config --controllers job --leader-elect=false --secure-port 0");
         cluster
     }
@@ -82,17 +89,22 @@ impl Cluster {
         let file = format!("{}/deploy/{name}.yaml", env!("CARGO_MANIFEST_DIR"));
         self.kubectl(&format!("apply --validate=strict --filename '{file}'")).exits(0);
         eventually(|| {
-            let pods = self.kubectl(&format!("get pods --selector job-name=simulate-{name} --output json")).json();
+            let pods =
+                self.kubectl(&format!("get pods --selector job-name=simulate-{name} --output json")).json();
             pods["items"].as_array().filter(|pods| pods.len() == count).cloned()
         })
     }
 }
 
 fn eventually<T>(look: impl Fn() -> Option<T>) -> T {
-    (0..120).find_map(|_| look().or_else(|| {
-        sleep(Duration::from_millis(500));
-        None
-    })).expect("the cluster did not get there in a minute")
+    (0..120)
+        .find_map(|_| {
+            look().or_else(|| {
+                sleep(Duration::from_millis(500));
+                None
+            })
+        })
+        .expect("the cluster did not get there in a minute")
 }
 
 fn the_jobs_run_three_shards_and_merge_them() {
@@ -114,7 +126,10 @@ fn the_jobs_run_three_shards_and_merge_them() {
         };
         let words: Vec<String> = words.map(expanded).collect();
         let mut command = cluster.folder.program(&words[0]);
-        command.args(&words[1..]).env("SIMULATE_DB_URL", servers.0[0].url()).env("SIMULATE_AMQP_URL", servers.0[2].url());
+        command
+            .args(&words[1..])
+            .env("SIMULATE_DB_URL", servers.0[0].url())
+            .env("SIMULATE_AMQP_URL", servers.0[2].url());
         command.spawn().unwrap()
     };
     for shard in shards.iter().map(run).collect::<Vec<_>>() {

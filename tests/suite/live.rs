@@ -38,10 +38,14 @@ fn signal(child: &Child, signal: Signal) {
 /// Starts a run and returns a second into its measured orders.
 pub fn spawn_measuring(workspace: &Workspace, arguments: &str) -> Child {
     let mut child = workspace.spawn(arguments);
-    let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
-    assert!(lines.any(|line| line.unwrap().ends_with("measuring")), "the run never started");
+    await_measuring(&mut child);
     sleep(Duration::from_secs(1));
     child
+}
+
+pub fn await_measuring(child: &mut Child) {
+    let mut lines = BufReader::new(child.stderr.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().ends_with("measuring")), "the run never started");
 }
 
 pub fn finish(child: Child) -> Finished {
@@ -142,7 +146,7 @@ impl UsersServers {
             .join(" ")
     }
 
-    fn redis<T: redis::FromRedisValue>(&self, command: &str) -> T {
+    pub fn redis<T: redis::FromRedisValue>(&self, command: &str) -> T {
         let mut connection = redis::Client::open(self.0[1].url()).unwrap().get_connection().unwrap();
         let words: Vec<&str> = command.split(' ').collect();
         redis::cmd(words[0]).arg(&words[1..]).query(&mut connection).unwrap()
@@ -156,7 +160,7 @@ impl UsersServers {
         .unwrap()
     }
 
-    fn has_queue(&self, name: &str) -> bool {
+    pub fn has_queue(&self, name: &str) -> bool {
         let passive = lapin::options::QueueDeclareOptions { passive: true, ..Default::default() };
         let ask = async {
             let connection = lapin::Connection::connect(self.0[2].url(), Default::default()).await?;
@@ -181,7 +185,7 @@ fn an_interrupt_leaves_nothing_on_the_users_servers() {
         );
         let child = spawn_measuring(&workspace, &arguments);
         let run = servers.tables()[0][..16].to_string();
-        let queues = || ["due", "wait.60000"].map(|name| servers.has_queue(&format!("{run}.{name}")));
+        let queues = || [0, 1].map(|name| servers.has_queue(&format!("{run}.{name}")));
         assert!(queues() == [true; 2] || servers.redis::<u64>("DBSIZE") > 1000);
         // `timeout` delivers one interrupt twice.
         signal(&child, Signal::SIGINT);

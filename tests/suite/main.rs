@@ -11,14 +11,19 @@ mod conformance;
 mod faults;
 mod fidelity;
 mod fit;
+mod fuzz;
+mod generated;
 mod http;
 mod hunt;
 mod kubernetes;
 mod live;
+mod manual;
+mod mishaps;
 mod model;
 mod other_shop;
 mod reports;
 mod shards;
+mod terminal;
 mod tls;
 
 use std::env;
@@ -33,6 +38,10 @@ pub enum Need {
     Program(&'static str),
     /// It takes more than a few seconds.
     Time,
+    /// The right to make a mount namespace.
+    Mounts,
+    /// It would act on the user's own Docker, cluster or installed programs, or needs an idle machine.
+    ByHand,
 }
 
 pub const DB: Need = Need::Server(Product::Postgres);
@@ -49,6 +58,11 @@ impl Need {
             Self::Plugin => env::var_os("SIMULATE_RABBITMQ_PLUGIN").is_some(),
             Self::Program(name) => which::which(name).is_ok(),
             Self::Time => level == "full",
+            Self::Mounts => std::process::Command::new("unshare")
+                .args(["--map-root-user", "--mount", "true"])
+                .output()
+                .is_ok_and(|output| output.status.success()),
+            Self::ByHand => false,
         }
     }
 }
@@ -95,8 +109,13 @@ fn main() {
         hunt::all(),
         conformance::all(),
         live::all(),
-shards::all(),
-kubernetes::all(),
+        shards::all(),
+        mishaps::all(),
+        terminal::all(),
+        manual::all(),
+        fuzz::all(),
+        generated::all(),
+        kubernetes::all(),
     ];
     libtest_mimic::run(&arguments, all.into_iter().flatten().collect()).exit();
 }

@@ -18,7 +18,8 @@ pub fn all() -> Vec<Trial> {
     ]
 }
 
-const SWEEP: &str = "--scenario quick --strategy scan,dlx --sweep load.qps=20,40 --sweep close.guard=cas,none";
+const SWEEP: &str =
+    "--scenario quick --strategy scan,dlx --sweep load.qps=20,40 --sweep close.guard=cas,none";
 
 pub fn seconds_from_now(seconds: u64) -> u64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() + seconds
@@ -49,7 +50,9 @@ fn a_missing_repeated_or_mismatched_shard_is_an_error() {
         ("third", "--shard 1/3"),
         ("whole", ""),
     ] {
-        workspace.run(&format!("--scenario quick --qps 10 --strategy scan,dlx,redis-zset {flags} --out {name}")).exits(0);
+        workspace
+            .run(&format!("--scenario quick --qps 10 --strategy scan,dlx,redis-zset {flags} --out {name}"))
+            .exits(0);
     }
     let live = "--live --db-url postgres://127.0.0.1:1/shop";
     for (arguments, cause) in [
@@ -104,17 +107,25 @@ fn three_shards_give_the_orders_and_verdict_of_one_process() {
     let run = format!("--live --scenario shop.toml {}", servers.flags());
     let one = workspace.run(&format!("{run} --json")).exits(0).row();
     let at = seconds_from_now(4);
-    let shards = [0, 1, 2].map(|index| workspace.spawn(&format!("{run} --shard {index}/3 --start-at {at} --out s{index}")));
+    let shards = [0, 1, 2]
+        .map(|index| workspace.spawn(&format!("{run} --shard {index}/3 --start-at {at} --out s{index}")));
     for shard in shards {
         finish(shard).exits(0).says("judged when the shards are merged");
     }
     let three = workspace.run("report s0 s1 s2 --json --out all").exits(0).row();
-    for figure in ["verdict", "orders", "violations", "latency_ms.samples", "by_timeout.1s.latency_ms.samples"] {
+    for figure in
+        ["verdict", "orders", "violations", "latency_ms.samples", "by_timeout.1s.latency_ms.samples"]
+    {
         assert_eq!(three.value(figure), one.value(figure), "{figure}");
     }
-    let witnesses = |row: &crate::command::Row| [0, 1, 2].map(|index| row.get(&format!("witnesses.{index}.order")));
+    let witnesses =
+        |row: &crate::command::Row| [0, 1, 2].map(|index| row.get(&format!("witnesses.{index}.order")));
     assert_eq!(witnesses(&three), witnesses(&one));
-    three.near("load.table_rows", one.get("load.table_rows"), 0.1).near("db.rows_written_per_s", one.get("db.rows_written_per_s"), 0.2);
+    three.near("load.table_rows", one.get("load.table_rows"), 0.1).near(
+        "db.rows_written_per_s",
+        one.get("db.rows_written_per_s"),
+        0.2,
+    );
     workspace.run("report s0 s1 s2 --threshold 'orders.measured > 5000'").exits(99);
     workspace.run("explain s0 100").exits(2).says("is in shard");
     assert!(servers.tables().is_empty());

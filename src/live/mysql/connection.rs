@@ -2,7 +2,6 @@
 //!
 //! With no `UPDATE … RETURNING`, an update locks and reads the rows that meet its condition, then writes them.
 
-use std::cell::Cell;
 use std::fmt::{Display, Write};
 use std::rc::Rc;
 
@@ -12,18 +11,13 @@ use sqlx::MySqlConnection;
 use sqlx::mysql::MySqlRow;
 
 use super::{NOW, integer};
-use crate::live::store::{NOTICE, RETURN_COUPON, RETURN_STOCK, TAKE_STOCK};
+use crate::live::store::{NOTICE, RETURN_COUPON, RETURN_STOCK, TAKE_STOCK, Tally};
+
 use crate::ports::db::{self, Condition, NewOrder, Order, Schema, Search, Status};
 use crate::ports::{OrderId, Result, Role};
 use crate::time::Micros;
 
 const COLUMNS: &str = "id, status, deadline, version, stage";
-
-#[derive(Default)]
-pub struct Tally {
-    pub statements: Cell<u64>,
-    pub rows_written: Cell<u64>,
-}
 
 pub struct Connection {
     connection: MySqlConnection,
@@ -75,10 +69,6 @@ impl Connection {
         }
     }
 
-    fn wrote(&self, rows: usize) {
-        self.tally.rows_written.update(|count| count + rows as u64);
-    }
-
     /// The index is named, as the optimiser would walk a table that is still small.
     fn chosen(&self, columns: &str, ids: &[OrderId]) -> String {
         let (index, key) =
@@ -96,7 +86,7 @@ impl Connection {
             |row| [RETURN_STOCK, NOTICE].into_iter().chain((integer(row, 1) != 0).then_some(RETURN_COUPON));
         let moves: Vec<String> =
             rows.iter().flat_map(|row| kinds(row).map(|kind| format!("({},{kind})", id(row)))).collect();
-        self.wrote(moves.len());
+        self.tally.wrote(moves.len());
         if moves.is_empty() {
             String::new()
         } else {
@@ -125,7 +115,7 @@ impl Connection {
             ),
         };
         self.send(&[&update, &self.releasing(if and_release { &rows } else { &[] }), commit]).await?;
-        self.wrote(changed.len());
+        self.tally.wrote(changed.len());
         Ok(changed)
     }
 
@@ -271,7 +261,7 @@ impl db::Connection for Connection {
     }
 
     async fn clear_outbox(&mut self, ids: &[OrderId]) -> Result<()> {
-        self.wrote(ids.len());
+        self.tally.wrote(ids.len());
         Ok(self
             .send(&[&format!("DELETE FROM {}_outbox WHERE id IN ({})", self.run, list(ids))])
             .await

@@ -12,11 +12,11 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, MySqlConnection, Row};
 
 use super::Endpoint;
-use super::store::{self, Store};
+use super::store::{self, Store, Tally};
 use crate::ports::db::{self, Counters, Schema, StoredOrder};
 use crate::ports::{Result, Role};
 use crate::time::Micros;
-use connection::{Connection, Tally};
+use connection::Connection;
 
 const NOW: &str = "CAST(UNIX_TIMESTAMP(NOW(6)) * 1000000 AS SIGNED)";
 
@@ -89,7 +89,12 @@ impl Mysql {
     async fn inspect(&self, statements: String) -> Result<Vec<MySqlRow>> {
         let mut connection = match self.inspection.take() {
             Some(connection) => connection,
-            None => self.endpoint.connecting(open(&self.endpoint)).await?,
+            None => {
+                let mut connection = self.endpoint.connecting(open(&self.endpoint)).await?;
+                // Shows that the run is alive.
+                run(&mut connection, format!("DO GET_LOCK('{}', 1)", self.run)).await?;
+                connection
+            }
         };
         let rows = run(&mut connection, statements).await?;
         self.inspection.replace(Some(connection));
@@ -205,6 +210,31 @@ impl Store for Mysql {
             visit(store::stored_order(|column| row.get(column)));
         }
         Ok(())
+    }
+
+    async fn claim(&self, text: &str) -> Result<()> {
+        let create = format!(
+            "CREATE TABLE {}_claim (id int PRIMARY KEY) SELECT 1 AS id, CONVERT(X'{}' USING ascii) AS servers",
+            self.run,
+            hex::encode(text)
+        );
+        self.inspect(create).await.map(drop)
+    }
+
+    async fn drop_claim(&self) -> Result<()> {
+        self.inspect(format!("DROP TABLE IF EXISTS {}_claim", self.run)).await.map(drop)
+    }
+
+    async fn abandoned_claims(&self) -> Result<Vec<(String, String)>> {
+        let text = |row: &MySqlRow| row.get_unchecked::<String, _>(0);
+        let tables: Vec<String> = self.inspect("SHOW TABLES".into()).await?.iter().map(text).collect();
+        let mut claims = Vec::new();
+        for run in store::claimants(&tables) {
+            let rows =
+                self.inspect(format!("SELECT servers FROM {run}_claim WHERE IS_FREE_LOCK('{run}')")).await?;
+            claims.extend(rows.iter().map(|row| (run.into(), text(row))));
+        }
+        Ok(claims)
     }
 
     async fn clean_up(&self) -> Result<()> {

@@ -1,6 +1,5 @@
 //! The order store on PostgreSQL.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use async_trait::async_trait;
@@ -9,17 +8,10 @@ use sqlx::query::Query;
 use sqlx::{PgConnection, Postgres, Row, SqlStr};
 
 use super::sql::Statements;
+use crate::live::store::Tally;
 use crate::ports::db::{self, Condition, NewOrder, Order, Search, Status};
 use crate::ports::{OrderId, Result};
 use crate::time::Micros;
-
-/// What the server has said that it did for one side.
-#[derive(Default)]
-pub struct Tally {
-    pub statements: Cell<u64>,
-    pub rows_written: Cell<u64>,
-    pub outbox_rows_read: Cell<u64>,
-}
 
 pub struct Connection {
     pub connection: PgConnection,
@@ -31,10 +23,6 @@ impl Connection {
     async fn fetch(&mut self, query: Query<'_, Postgres, PgArguments>) -> sqlx::Result<Vec<PgRow>> {
         self.tally.statements.update(|count| count + 1);
         query.fetch_all(&mut self.connection).await
-    }
-
-    fn wrote(&self, rows: usize) {
-        self.tally.rows_written.update(|count| count + rows as u64);
     }
 }
 
@@ -110,7 +98,7 @@ impl db::Connection for Connection {
     async fn pay(&mut self, ids: &[OrderId], from: Status) -> Result<Vec<OrderId>> {
         let paid =
             self.fetch(by_ids(&self.statements.pay, ids).bind(code(Status::Paid)).bind(code(from))).await?;
-        self.wrote(paid.len());
+        self.tally.wrote(paid.len());
         Ok(paid.iter().map(id).collect())
     }
 
@@ -135,13 +123,13 @@ impl db::Connection for Connection {
         };
         let query = by_ids(&self.statements.close, ids).bind(and_release).bind(code(Status::Closed));
         let closed = self.fetch(query.bind(status).bind(version)).await?;
-        self.wrote(closed.len() + if and_release { ledger_rows(&closed) } else { 0 });
+        self.tally.wrote(closed.len() + if and_release { ledger_rows(&closed) } else { 0 });
         Ok(closed.iter().map(id).collect())
     }
 
     async fn release(&mut self, ids: &[OrderId]) -> Result<()> {
         let released = self.fetch(by_ids(&self.statements.release, ids).bind(true)).await?;
-        self.wrote(ledger_rows(&released));
+        self.tally.wrote(ledger_rows(&released));
         Ok(())
     }
 
@@ -151,7 +139,7 @@ impl db::Connection for Connection {
             .bind(guarded)
             .bind(code(Status::Unpaid));
         let reminded = self.fetch(query).await?;
-        self.wrote(reminded.len());
+        self.tally.wrote(reminded.len());
         Ok(reminded.iter().map(id).collect())
     }
 
@@ -182,7 +170,7 @@ impl db::Connection for Connection {
     async fn clear_outbox(&mut self, ids: &[OrderId]) -> Result<()> {
         self.fetch(by_ids(&self.statements.clear_outbox, ids)).await?;
         self.tally.outbox_rows_read.update(|count| count + ids.len() as u64);
-        self.wrote(ids.len());
+        self.tally.wrote(ids.len());
         Ok(())
     }
 }

@@ -12,13 +12,13 @@ use futures::TryStreamExt;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Executor, PgConnection, Row};
 
-use super::store::{self, Store};
+use super::store::{self, Store, Tally};
 use super::{Endpoint, usage};
 use crate::ports::db::{self, Counters, Schema, StoredOrder};
 use crate::ports::{Error, Result, Role};
 use crate::scenario::Server;
 use crate::time::Micros;
-use connection::{Connection, Tally};
+use connection::Connection;
 use sql::{Statements, statement};
 
 impl From<sqlx::Error> for Error {
@@ -177,6 +177,33 @@ impl Store for Postgres {
             visit(store::stored_order(|column| row.get(column)));
         }
         Ok(())
+    }
+
+    /// The harness's own connection, which carries the run's name, is what shows it alive.
+    async fn claim(&self, text: &str) -> Result<()> {
+        let create = statement(format!("CREATE TABLE {}_claim AS SELECT $1::text AS servers", self.run));
+        self.inspect(async |db| sqlx::query(create).bind(text).execute(db).await.map(drop)).await
+    }
+
+    async fn drop_claim(&self) -> Result<()> {
+        let remove = statement(format!("DROP TABLE IF EXISTS {}_claim", self.run));
+        Ok(self.open_as("cleanup").await?.execute(remove).await.map(drop)?)
+    }
+
+    async fn abandoned_claims(&self) -> Result<Vec<(String, String)>> {
+        self.inspect(async |db| {
+            let unattended = "SELECT tablename::text FROM pg_tables
+                WHERE schemaname = current_schema() AND pg_has_role(tableowner, 'USAGE') AND NOT EXISTS (
+                    SELECT FROM pg_stat_activity WHERE starts_with(application_name, left(tablename, 16)))";
+            let (tables, mut claims) =
+                (sqlx::query_scalar(unattended).fetch_all(&mut *db).await?, Vec::new());
+            for run in store::claimants(&tables) {
+                let text = sqlx::query_scalar(statement(format!("SELECT servers FROM {run}_claim")));
+                claims.push((run.into(), text.fetch_one(&mut *db).await?));
+            }
+            Ok(claims)
+        })
+        .await
     }
 
     async fn clean_up(&self) -> Result<()> {
