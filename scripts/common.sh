@@ -35,7 +35,13 @@ debian_install() {
         return 1
     fi
     local root=(env)
-    [[ $(id -u) -eq 0 ]] || root=(sudo env)
+    if [[ $(id -u) -ne 0 ]]; then
+        root=(sudo env)
+        sudo true 2>/dev/null || {
+            echo "Without sudo, install micromamba, or have these installed: $*" >&2
+            return 1
+        }
+    fi
     "${root[@]}" apt-get update -qq
     "${root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
 }

@@ -18,11 +18,12 @@ use rand::{RngExt, SeedableRng};
 use crate::command::Workspace;
 use crate::{Need, trial};
 
+type Seeds = fn() -> Vec<String>;
 /// Says whether the input was accepted.
 type Parser = fn(&[u8]) -> bool;
 
 pub fn all() -> Vec<Trial> {
-    let targets: [(&str, u32, fn() -> Vec<String>, Parser); 5] = [
+    let targets: [(&str, u32, Seeds, Parser); 5] = [
         ("values", 50_000, values, value),
         ("times", 50_000, times, |cell| {
             matches!(timestamps::read(cell), timestamps::Cell::Time([Some(_), _]))
