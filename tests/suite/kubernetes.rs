@@ -58,7 +58,7 @@ impl Cluster {
             "kube-apiserver --etcd-servers http://127.0.0.1:{client} --bind-address 127.0.0.1 --secure-port {api}
              --advertise-address 127.0.0.1 --endpoint-reconciler-type none --service-cluster-ip-range 10.0.0.0/24
              --tls-cert-file cert.pem --tls-private-key-file key.pem --token-auth-file tokens --authorization-mode RBAC
-             --service-account-key-file key.pem --service-account-signing-key-file key.pem --service-account-issuer test
+             --service-account-key-file cert.pem --service-account-signing-key-file key.pem --service-account-issuer test
              --disable-admission-plugins ServiceAccount"
         ));
         eventually(|| {
