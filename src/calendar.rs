@@ -32,10 +32,6 @@ impl Calendar {
         self.len
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
     pub fn bytes(&self) -> u64 {
         (self.len * size_of::<u64>()) as u64
     }

@@ -76,11 +76,14 @@ impl Gateway {
         })
     }
 
-    /// Takes each plan once, by rising id.
+    /// Takes each plan once, by rising id. The ids between are other shards'.
     pub fn open_trades(&self, plans: &[Plan]) {
-        self.trades.borrow_mut().extend(plans.iter().map(|_| Trade::default()));
-        if let Some(offset) = self.settings.expires {
-            self.expiries.borrow_mut().extend(plans.iter().map(|plan| plan.deadline + offset.0));
+        let (mut trades, mut expiries) = (self.trades.borrow_mut(), self.expiries.borrow_mut());
+        for plan in plans {
+            trades.resize(plan.id as usize + 1, Trade::default());
+            if let Some(offset) = self.settings.expires {
+                expiries.resize(plan.id as usize + 1, plan.deadline + offset.0);
+            }
         }
     }
 

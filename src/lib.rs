@@ -3,9 +3,9 @@
 //! The supported interface is the `simulate` command; this library may change in any release.
 //! `docs/architecture.md` shows how the modules fit together.
 
-pub mod alarms;
+mod alarms;
 pub mod audit;
-pub mod calendar;
+mod calendar;
 pub mod cli;
 pub mod evidence;
 pub mod gate;

@@ -252,7 +252,7 @@ impl Audit {
             .book
             .unsettled(self.followed_to)
             .find(|&(_, facts, terms)| self.follows(terms) && !drain.has_ended(facts, terms, now));
-        self.followed_to = waiting.map_or(self.followed_to, |(id, ..)| id);
+        self.followed_to = waiting.map_or(self.book.len(), |(id, ..)| id);
         waiting.is_none()
     }
 

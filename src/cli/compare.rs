@@ -92,7 +92,7 @@ pub fn run(arguments: &Arguments) -> Ending {
     let outcome =
         run::run_rows(&planned.rows, live.as_ref(), folder.path(), &progress).map_err(http_flags::blame)?;
     let mut run = Run {
-        interrupted: progress.is_interrupted(),
+        interrupted: progress.is_interrupted() || outcome.failure.is_some(),
         servers: outcome.servers,
         shard,
         results: outcome.rows,
@@ -102,5 +102,6 @@ pub fn run(arguments: &Arguments) -> Ending {
     reference.iter().for_each(|reference| reference.compare(&mut run));
     gate::judge(&mut run);
     let saved = report::save(&run, &folder, outcome.journals);
-    arguments.output.finish(&run, &folder, saved)
+    let ending = arguments.output.finish(&run, &folder, saved);
+    outcome.failure.map_or(ending, |error| Err(http_flags::blame(error)))
 }

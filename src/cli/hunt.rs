@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use clap::Args;
 
 use super::progress::Progress;
@@ -18,7 +18,7 @@ use crate::scenario::Shard;
 use crate::study::hunt::{self, ORDERS};
 use crate::study::hunt_record::{Design, Found, Record};
 
-pub const RECORD: &str = "hunt.json";
+const RECORD: &str = "hunt.json";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -50,7 +50,11 @@ pub fn run(arguments: &Arguments) -> Ending {
     }
     let (schedules, shard) = (arguments.schedules, arguments.shard.unwrap_or(Shard::WHOLE));
     let folder = Folder::claim(arguments.out.as_deref(), true).map_err(bad_input)?;
-    if arguments.shard.is_some() && folder.path().join(RECORD).exists() {
+    if schedules < shard.count.into() {
+        return Err(bad_input(anyhow!("--shard {shard}: there are more shards than schedules")));
+    }
+    let is_others = |earlier: Record| earlier.shard != shard;
+    if arguments.shard.is_some() && stored::read(&folder.path().join(RECORD)).is_ok_and(is_others) {
         return Err(bad_input(anyhow!(
             "{} holds another shard; give each its own --out",
             folder.path().display()
@@ -83,15 +87,25 @@ pub fn run(arguments: &Arguments) -> Ending {
     tell(&record, &folder)
 }
 
-/// Takes the folders of a hunt's shards.
+/// Takes a shard's folder, or the record itself.
+pub fn record_at(path: &Path) -> Option<PathBuf> {
+    Some(if path.is_dir() { path.join(RECORD) } else { path.into() })
+        .filter(|file| file.ends_with(RECORD) && file.is_file())
+}
+
 pub fn merge(shards: &[PathBuf], out: Option<&Path>) -> Ending {
-    let load = |folder: &PathBuf| Ok((folder.display().to_string(), stored::read(&folder.join(RECORD))?));
+    let load = |path: &PathBuf| {
+        let file = record_at(path)
+            .with_context(|| format!("{} is not a shard of a hunt, as the others are", path.display()))?;
+        Ok((path.display().to_string(), stored::read(&file)?))
+    };
     let record = shards.iter().map(load).collect::<Result<_>>().and_then(Record::join).map_err(bad_input)?;
     tell(&record, &Folder::claim(out, true).map_err(bad_input)?)
 }
 
 fn tell(record: &Record, folder: &Folder) -> Ending {
     let mut lines = vec!["model engine (virtual time)".to_string()];
+    lines.extend(record.interrupted.then(|| "INTERRUPTED: this hunt is partial".into()));
     if record.shard != Shard::WHOLE {
         lines.push(format!("shard {} of the schedules: merge them all with `simulate report`", record.shard));
     }

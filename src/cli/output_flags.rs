@@ -21,7 +21,7 @@ pub struct OutputFlags {
     force: bool,
     /// Print the result as JSON in place of the table
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl OutputFlags {

@@ -25,9 +25,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Ending {
-    if arguments.runs.iter().any(|path| path.join(hunt::RECORD).is_file()) {
-        if !arguments.gate.is_empty() {
-            return Err(bad_input(anyhow!("a hunt takes no threshold or baseline")));
+    if arguments.runs.iter().any(|path| hunt::record_at(path).is_some()) {
+        if !arguments.gate.is_empty() || arguments.output.json {
+            return Err(bad_input(anyhow!("a hunt takes no --threshold, --baseline or --json")));
         }
         return hunt::merge(&arguments.runs, arguments.output.out.as_deref());
     }

@@ -48,7 +48,13 @@ fn clean(endpoints: &[Endpoint]) -> Ending {
     Ok(live::block_on(async {
         let (dead, mut exit) = (DeadRun::all_on(endpoints).await?, Exit::Passed);
         if dead.is_empty() {
-            print("no dead run has left anything")?;
+            let has_db = endpoints.iter().any(|endpoint| endpoint.server == Server::Db);
+            print(match has_db {
+                true => "no dead run was found among this database user's tables, or in this user's files",
+                false => {
+                    "no dead run was found in this user's files; one that used your database is found only with --db-url"
+                }
+            })?;
         }
         for run in dead {
             let name = run.name.clone();

@@ -41,7 +41,8 @@ pub fn run(arguments: &Arguments) -> Ending {
         .map_err(bad_input)?;
     let folder = arguments.output.claim().map_err(bad_input)?;
     let progress = Progress::start(planned.rows.len(), true, None)?;
-    let judged = |engine, outcome: Outcome| {
+    let judged = |engine, outcome: Outcome| -> Result<Run> {
+        outcome.failure.map_or(Ok(()), Err)?;
         let mut run = Run {
             interrupted: progress.is_interrupted(),
             servers: outcome.servers,
@@ -49,11 +50,11 @@ pub fn run(arguments: &Arguments) -> Ending {
             ..planned.empty_run(engine)
         };
         gate::judge(&mut run);
-        run
+        Ok(run)
     };
-    let model = judged(EngineKind::Model, run::run_model(&planned.rows, &progress)?);
+    let model = judged(EngineKind::Model, run::run_model(&planned.rows, &progress)?)?;
     let once =
-        |_| Ok(judged(EngineKind::Live, run::run_live(&planned.rows, &options, folder.path(), &progress)?));
+        |_| judged(EngineKind::Live, run::run_live(&planned.rows, &options, folder.path(), &progress)?);
     let mut live = (0..arguments.runs).map(once).collect::<Result<Vec<Run>>>()?;
     let interrupted = progress.is_interrupted();
     drop(progress);

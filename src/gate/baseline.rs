@@ -89,6 +89,8 @@ impl Reference {
     fn compare_rows(&self, before: &Row, after: &Row) -> Compared {
         let strategy = (before.strategy != after.strategy)
             .then(|| format!("strategy {} → {}", before.strategy, after.strategy));
+        let [were, are] = [before, after].map(|row| row.shards.unwrap_or(1));
+        let shards = (were != are).then(|| format!("shards {were} → {are}"));
         let settings = before
             .settings
             .differences(&after.settings)
@@ -118,7 +120,11 @@ impl Reference {
                 Some(Change { metric, before: old, after: new, allowed, verdict })
             });
         Compared {
-            changed_settings: strategy.into_iter().chain(settings.map(|change| change.to_string())).collect(),
+            changed_settings: strategy
+                .into_iter()
+                .chain(shards)
+                .chain(settings.map(|change| change.to_string()))
+                .collect(),
             changes: changes.collect(),
         }
     }

@@ -103,12 +103,12 @@ impl DeadRun {
         Ok(dead)
     }
 
-    /// Another machine may know a server by another name, so only a claim from this one is held to the address.
+    /// The database that holds its claim is the right one under any name.
     pub fn missing_from(&self, endpoints: &[Endpoint]) -> Vec<&(Server, String)> {
         let is_given = |(server, at): &(Server, String)| {
             endpoints
                 .iter()
-                .any(|given| given.server == *server && (self.file.is_none() || given.location() == *at))
+                .any(|given| given.server == *server && (*server == Server::Db || given.location() == *at))
         };
         self.servers.iter().filter(|used| !is_given(used)).collect()
     }

@@ -114,7 +114,9 @@ impl Endpoint {
 
     /// With the database or virtual host.
     pub(super) fn location(&self) -> String {
-        format!("{}{}", self.address(), self.url.path().trim_end_matches('/'))
+        let address = if self.is_local() { format!("localhost:{}", self.port) } else { self.address() };
+        let is_default = ["", "/", "/0", "/%2f", "/%2F"].contains(&self.url.path());
+        address + if is_default { "" } else { self.url.path() }
     }
 
     pub(super) fn process(&self) -> Option<MutexGuard<'_, PrivateServer>> {

@@ -132,6 +132,9 @@ impl Session {
         }
         if let Some(db) = &self.db {
             db.prepare(schema).await?;
+            if shard != Shard::WHOLE {
+                versions.insert("the shared database".into(), db.identity().await?);
+            }
         }
         if let Some(redis) = &self.redis {
             let schedule = Schedule::of(settings);

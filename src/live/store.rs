@@ -23,6 +23,8 @@ pub const NOTICE: u8 = 3;
 pub trait Store {
     async fn prepare(&self, schema: Schema) -> Result<()>;
     async fn connect(&self, route: &Endpoint, role: Role) -> Result<Box<dyn db::Connection>>;
+    /// Tells this server from another that has the same address on another machine.
+    async fn identity(&self) -> Result<String>;
     /// The server's own clock, in microseconds.
     async fn now(&self) -> Result<Micros>;
     async fn counters(&self) -> Result<Counters>;

@@ -8,6 +8,7 @@ use std::sync::{LazyLock, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
 use crate::random::Random;
@@ -136,6 +137,17 @@ impl Profile {
             Entry::Occupied(known) => Ok(known.get().clone()),
             Entry::Vacant(new) => Ok(new.insert(Self::read(name)?).clone()),
         }
+    }
+
+    /// What it was measured on and, for a file, a digest that tells it from another of the same name.
+    pub fn describe(name: &str) -> Result<String> {
+        let profile = Self::load(name)?;
+        let digest = hex::encode(&Sha256::digest(toml::to_string(&profile)?)[..4]);
+        Ok(if name == BUILT_IN {
+            profile.measured_on
+        } else {
+            format!("{} (digest {digest})", profile.measured_on)
+        })
     }
 
     fn read(name: &str) -> Result<Self> {

@@ -1,16 +1,17 @@
 //! A saved result as text, plots and files.
 
-mod answer;
 mod basis;
 mod findings;
 mod folder;
 mod matrix;
 mod page;
 mod plots;
+mod ranking;
 mod series_files;
 pub mod story;
 mod table;
 pub mod terminal;
+mod untested;
 
 use anyhow::Result;
 use rayon::prelude::*;

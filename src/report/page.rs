@@ -10,7 +10,7 @@ use super::findings::{self, Finding};
 use super::matrix::Matrix;
 use super::plots::Plot;
 use super::story::Story;
-use super::{answer, basis, table};
+use super::{basis, ranking, table, untested};
 use crate::names::printable;
 use crate::result::{Check, Run, Verdict};
 
@@ -21,7 +21,7 @@ pub struct Page<'a> {
     word: &'static str,
     reason: String,
     basis: Vec<String>,
-    rankings: Vec<answer::Ranking>,
+    rankings: Vec<ranking::Ranking>,
     not_tested: Vec<String>,
     table: table::Table,
     matrix: Option<Matrix>,
@@ -59,8 +59,8 @@ impl<'a> Page<'a> {
             word,
             reason,
             basis: basis::lines(run).into_iter().chain(basis::notes(run)).collect(),
-            rankings: answer::rankings(run),
-            not_tested: answer::not_tested(run),
+            rankings: ranking::rankings(run),
+            not_tested: untested::of(run),
             table: table::comparison(run),
             matrix: Matrix::of(run),
             findings: findings::of(run),

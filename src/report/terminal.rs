@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
 use console::{StyledObject, Term, measure_text_width, style};
 
 use super::matrix::Matrix;
-use super::{answer, basis, findings, table};
+use super::{basis, findings, ranking, table};
 use crate::result::{Run, Verdict};
 
 /// A longer label may wrap.
@@ -44,7 +44,7 @@ pub fn render(run: &Run) -> String {
             finding.text
         ));
     }
-    if let [only] = answer::rankings(run).as_slice()
+    if let [only] = ranking::rankings(run).as_slice()
         && only.places.len() > 1
     {
         lines.extend([String::new(), format!("ranking: {}", only.in_brief())]);

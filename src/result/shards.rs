@@ -59,6 +59,7 @@ pub fn join(runs: Vec<(String, Run)>) -> Result<Run> {
     });
     let shards = in_order(sharded.collect::<Result<_>>()?, |(sharding, _)| sharding.part)?;
     let (first_name, (plan, first)) = &shards[0];
+    ensure!(!plan.labels.is_empty(), "{first_name} is damaged: it lists no rows");
     let mut whole = Run { results: Vec::new(), ..first.clone() };
     for (name, (sharding, run)) in &shards {
         if let Some(difference) = difference((plan, &whole), (sharding, run)) {

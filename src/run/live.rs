@@ -50,29 +50,23 @@ pub fn run_live(
 
     let (mut outcome, mut at) = (Outcome::default(), options.start_at);
     for (spec, obstacle) in rows.iter().zip(obstacles) {
+        let obstacle = obstacle.or(outcome.failure.as_ref().map(|_| "an earlier row could not run".into()));
         let row = match obstacle {
             Some(obstacle) => Row::skipped(spec, EngineKind::Live, obstacle),
             None => {
                 let start = Start { skip: Skip::plan(spec).ok().filter(|_| options.skip_ahead), at };
                 // Shards that share servers go from row to row by the clock alone.
                 at = at.filter(|_| spec.shard != Shard::WHOLE).map(|at| at + time_slot(spec, start.skip));
-                let (mut row, journal) =
-                    run_row_in_time(spec, options, start, folder, observer, &mut outcome.servers)
-                        .with_context(|| format!("cannot run `{}`", spec.label))?;
-                if !spec.is_http() {
-                    add_restart_loss(spec, &mut row)?;
-                }
-                let number = outcome.rows.len() + 1;
-                match journal.finish(&mut row) {
-                    Ok(file) => {
-                        row.journal = Some(number);
-                        outcome.journals.push((stored::journal_name(number), file));
-                    }
+                let ran = run_row_in_time(spec, options, start, folder, observer, &mut outcome.servers)
+                    .and_then(|(row, journal)| complete(spec, row, &journal, observer, &mut outcome));
+                match ran.with_context(|| format!("cannot run `{}`", spec.label)) {
+                    Ok(row) => row,
+                    Err(error) if outcome.rows.iter().all(|row| row.skipped.is_some()) => return Err(error),
                     Err(error) => {
-                        observer.warn(&format!("`{}` has no journal for `explain`: {error:#}", spec.label))
+                        outcome.failure = Some(error);
+                        Row::skipped(spec, EngineKind::Live, "it could not run")
                     }
                 }
-                row
             }
         };
         outcome.rows.push(row);
@@ -81,13 +75,37 @@ pub fn run_live(
     Ok(outcome)
 }
 
-/// Long enough for a row whose orders run out of drain, its audit, and the next row's set-up.
+/// Adds what a restart loses, and the journal.
+fn complete(
+    spec: &RowSpec,
+    mut row: Row,
+    journal: &Journal,
+    observer: &dyn Observer,
+    outcome: &mut Outcome,
+) -> Result<Row> {
+    if !spec.is_http() {
+        add_restart_loss(spec, &mut row)?;
+    }
+    let number = outcome.rows.len() + 1;
+    match journal.finish(&mut row) {
+        Ok(file) => {
+            row.journal = Some(number);
+            outcome.journals.push((stored::journal_name(number), file));
+        }
+        Err(error) => observer.warn(&format!("`{}` has no journal for `explain`: {error:#}", spec.label)),
+    }
+    Ok(row)
+}
+
+/// Long enough for a row that loses orders to its end, its audit, and the next row's set-up.
 fn time_slot(spec: &RowSpec, skip: Option<Skip>) -> Duration {
-    let schedule = Schedule::of(&spec.settings);
-    let rows =
-        spec.settings.orders_within(schedule.nominal_length()) + f64::from(spec.settings.orders.history);
+    let (settings, schedule) = (&spec.settings, Schedule::of(&spec.settings));
+    let loaded = f64::from(settings.orders.history) + f64::from(settings.redis.other_keys);
+    let handling = 10 * SECOND + 20 * (settings.orders_within(schedule.nominal_length()) + loaded) as Micros;
     let start = skip.map_or(schedule.start, |skip| skip.to - 2 * skip.loading(spec));
-    Duration::from_micros((schedule.horizon - start + 10 * SECOND + 20 * rows as Micros) as u64)
+    // Once traffic stops, orders that are overdue or met a fault get a drain of their own.
+    let following = schedule.drain + if settings.faults.is_empty() { 0 } else { schedule.longest() };
+    Duration::from_micros((schedule.horizon + following - start + handling) as u64)
 }
 
 /// Starts again with more time, if a backlog took longer to arm than was allowed for.

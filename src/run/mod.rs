@@ -101,6 +101,8 @@ pub struct Outcome {
     pub servers: BTreeMap<String, String>,
     /// Of live rows, by file name, to be kept when the result is saved.
     pub journals: Vec<(String, tempfile::NamedTempFile)>,
+    /// What ended the run after some rows, which are still worth saving.
+    pub failure: Option<anyhow::Error>,
 }
 
 #[derive(Debug, thiserror::Error)]

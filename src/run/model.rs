@@ -23,7 +23,7 @@ use crate::strategy;
 pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
     let profiles = rows.iter().map(|row| &row.settings.model.profile);
     let servers = profiles
-        .map(|name| Ok((format!("profile {name}"), Profile::load(name)?.measured_on)))
+        .map(|name| Ok((format!("profile {name}"), Profile::describe(name)?)))
         .collect::<Result<_>>()?;
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads_for(rows)?).build()?;
     let run_row = |spec: &RowSpec| match observer.is_interrupted() {
@@ -31,7 +31,7 @@ pub fn run_model(rows: &[RowSpec], observer: &dyn Observer) -> Result<Outcome> {
         false => run_model_row(spec, observer),
     };
     let rows = pool.install(|| rows.par_iter().with_max_len(1).map(run_row).collect::<Result<_>>())?;
-    Ok(Outcome { rows, servers, journals: Vec::new() })
+    Ok(Outcome { rows, servers, ..Outcome::default() })
 }
 
 fn run_model_row(spec: &RowSpec, observer: &dyn Observer) -> Result<Row> {

@@ -5,7 +5,7 @@ use anyhow::Result;
 use super::model::play_unwatched;
 use crate::result::Row;
 use crate::scenario::{
-    Arrival, Fault, FaultKind, Load, Offset, Paging, Role, RowSpec, Schedule, Share, Span, Target,
+    Arrival, Fault, FaultKind, Load, Offset, Paging, Role, RowSpec, Schedule, Shard, Share, Span, Target,
 };
 use crate::time::{SECOND, to_seconds};
 
@@ -16,7 +16,7 @@ pub fn add_restart_loss(spec: &RowSpec, row: &mut Row) -> Result<()> {
     if row.partial || row.skipped.is_some() {
         return Ok(());
     }
-    let mut small = spec.clone();
+    let mut small = RowSpec { shard: Shard::WHOLE, ..spec.clone() };
     let (settings, longest) = (&mut small.settings, Schedule::of(&spec.settings).longest());
     settings.load = Load {
         qps: (ORDERS_WAITING / to_seconds(longest)).min(20.0),

@@ -33,14 +33,16 @@ fn harness_bytes(spec: &RowSpec) -> f64 {
         _ => 0.0,
     };
     let parts = [
-        (true, 48.0 * MB + requests + (all + 7.0 * waiting) * f64::from(spec.shard.count)),
+        (true, all + 7.0 * waiting),
         (settings.orders.timeout.0.len() > 1, 4.0 * waiting),
         (settings.payment.via == Via::Gateway, 14.0 * all),
         (settings.db.replica_lag.0 > 0, 10.0 * all),
         (settings.payment.cancel_timer, 12.0 * waiting),
         (!settings.faults.is_empty(), 40.0 * waiting),
     ];
-    parts.iter().filter(|part| part.0).map(|part| part.1).sum()
+    // These are kept by order number, so a shard has room for the others' too.
+    let by_number: f64 = parts.iter().filter(|part| part.0).map(|part| part.1).sum();
+    48.0 * MB + requests + by_number * f64::from(spec.shard.count)
 }
 
 fn model_bytes(spec: &RowSpec) -> f64 {

@@ -62,9 +62,14 @@ impl FromStr for Span {
 
 impl fmt::Display for Offset {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let length = humantime::format_duration(Duration::from_micros(self.0.unsigned_abs()));
+        // humantime would count months, of 30.44 days.
+        let (days, rest) = (self.0.abs() / DAY, self.0.abs() % DAY);
+        let days = (days > 0).then(|| format!("{days}d"));
+        let rest = (rest > 0 || self.0 == 0)
+            .then(|| humantime::format_duration(Duration::from_micros(rest as u64)).to_string());
+        let length: String = days.into_iter().chain(rest).collect();
         let sign = if self.0 < 0 { "-" } else { "" };
-        write!(formatter, "{sign}{}", length.to_string().replace(' ', ""))
+        write!(formatter, "{sign}{}", length.replace(' ', ""))
     }
 }
 
@@ -209,7 +214,8 @@ pub fn parse_number(text: &str) -> Result<f64, String> {
         .iter()
         .find_map(|(suffix, power)| Some(format!("{}{power}", bare.strip_suffix(suffix)?.trim())));
     match scaled.unwrap_or(bare).parse::<f64>() {
-        Ok(number) if number.is_finite() => Ok(number),
+        Ok(number) if number.abs() <= 1e18 => Ok(number),
+        Ok(number) if number.is_finite() => Err(format!("{number:e} is too large")),
         _ => Err(format!("`{text}` is not a number such as 2500, 0.5 or \"10k\"")),
     }
 }
@@ -257,6 +263,14 @@ mod tests {
         for text in ["30m", "30 min", "30M", "0.5h", "1800s", " 29m60s ", "30 Minutes"] {
             assert_eq!(text.parse(), Ok(Span(30 * MINUTE)), "{text}");
         }
+    }
+
+    #[test]
+    fn long_durations_are_written_in_days() {
+        assert_eq!(
+            [40 * DAY, -DAY - HOUR, 0].map(|length| Offset(length).to_string()),
+            ["40d", "-1d1h", "0s"]
+        );
     }
 
     #[test]

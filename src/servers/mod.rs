@@ -20,7 +20,7 @@ use nix::unistd::Pid;
 use rand::distr::{Alphanumeric, SampleString};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-pub use find::{NotInstalled, find};
+pub use find::find;
 pub use rabbitmq::{PLUGIN_REMEDY, check_plugin};
 pub use relay::Relay;
 

@@ -15,7 +15,7 @@ mod replica;
 use async_trait::async_trait;
 
 pub use checkout::Checkout;
-pub use closer::{Closer, Worker};
+pub use closer::Closer;
 pub use context::{Backoff, Context};
 pub use link::Link;
 pub use outbox::relay_for_ever;

@@ -3,7 +3,6 @@
 mod delay_queue;
 mod delayed_plugin;
 mod dlx;
-
 mod rabbitmq;
 mod redis_expiry;
 mod redis_zset;

@@ -70,13 +70,16 @@ impl Record {
                 difference.unwrap_or_default()
             );
             whole.interrupted |= record.interrupted;
-            ensure!(
-                whole.interrupted || whole.designs.len() == record.designs.len(),
-                "{name} has other designs than {first}"
-            );
-            for (all, part) in whole.designs.iter_mut().zip(record.designs) {
-                all.tried += part.tried;
-                all.found = all.found.take().into_iter().chain(part.found).min_by_key(|found| found.schedule);
+            for part in record.designs {
+                match whole.designs.iter_mut().find(|all| all.label == part.label) {
+                    Some(all) => {
+                        all.tried += part.tried;
+                        all.found =
+                            all.found.take().into_iter().chain(part.found).min_by_key(|found| found.schedule);
+                    }
+                    // An interrupted shard did not reach it.
+                    None => whole.designs.push(part),
+                }
             }
         }
         Ok(Self { shard: Shard::WHOLE, ..whole })

@@ -23,6 +23,7 @@ mod model;
 mod other_shop;
 mod reports;
 mod shards;
+mod stored;
 mod terminal;
 mod tls;
 
@@ -111,6 +112,7 @@ fn main() {
         live::all(),
         shards::all(),
         mishaps::all(),
+        stored::all(),
         terminal::all(),
         manual::all(),
         fuzz::all(),

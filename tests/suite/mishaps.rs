@@ -15,12 +15,13 @@ use crate::{DB, MYSQL, Need, RABBITMQ, REDIS, ROCKETMQ, trials};
 
 pub fn all() -> Vec<Trial> {
     trials![
-        a_full_disk_leaves_the_earlier_run_whole,
-        a_run_that_cannot_fit_is_refused_with_its_estimate,
-        a_containers_memory_limit_counts: [Need::Mounts],
-        cleaning_removes_only_what_dead_runs_left: [DB, REDIS, RABBITMQ],
-        cleaning_covers_mysql_and_rocketmq: [MYSQL, ROCKETMQ, Need::Time],
-    ]
+            a_full_disk_leaves_the_earlier_run_whole,
+            a_run_that_cannot_fit_is_refused_with_its_estimate,
+            a_containers_memory_limit_counts: [Need::Mounts],
+            a_row_that_cannot_run_loses_none_before_it: [DB],
+    cleaning_removes_only_what_dead_runs_left: [DB, REDIS, RABBITMQ],
+            cleaning_covers_mysql_and_rocketmq: [MYSQL, ROCKETMQ, Need::Time],
+        ]
 }
 
 fn shell(workspace: &Workspace, script: &str) -> Finished {
@@ -71,6 +72,21 @@ fn a_containers_memory_limit_counts() {
     inside("--qps 100").exits(0);
 }
 
+fn a_row_that_cannot_run_loses_none_before_it() {
+    let workspace = Workspace::new();
+    fs::create_dir(workspace.path("broken")).unwrap();
+    std::os::unix::fs::symlink("/usr/bin/false", workspace.path("broken/redis-server")).unwrap();
+    let db = block_on(async { Ok(private_server(Product::Postgres, false).await) }).unwrap();
+    let run = format!(
+        "--live --json --strategy delay-queue,redis-zset --duration 1s --timeout 1s --out run --db-url '{}'",
+        db.url()
+    );
+    let output = workspace.command(&run).env("SIMULATE_SERVER_PATH", workspace.path("broken")).output();
+    let rows = Finished::from(output.unwrap()).exits(1).says("cannot run `redis-zset`").rows();
+    assert!(rows[0].get("orders.closed") > 0.0 && rows[1].value("verdict") == "skipped");
+    workspace.run("report run").exits(130).says("partial");
+}
+
 fn killed(workspace: &Workspace, arguments: &str) {
     let mut child = spawn_measuring(
         workspace,
@@ -107,6 +123,7 @@ fn cleaning_removes_only_what_dead_runs_left() {
     running.iter_mut().for_each(crate::live::await_measuring);
 
     assert!(servers.has_queue(&format!("{dead}.1")) && servers.redis::<u64>("DBSIZE") > 100);
+    clean(&format!("{db} --amqp-url {}other", servers.0[2].url())).exits(1).says("left alone");
     clean(&db).exits(1).says(&format!("{dead}: left alone")).says("--amqp-url");
     assert_eq!(clean(&servers.flags()).exits(0).says(&format!("{dead}: removed")).stdout.lines().count(), 2);
     assert!(running.iter_mut().all(|child| child.try_wait().unwrap().is_none()));

@@ -3,6 +3,10 @@
 use std::time::SystemTime;
 
 use libtest_mimic::Trial;
+use ordersim::result::shards::join;
+use ordersim::result::{EngineKind, Figures, Run, Sharding, Split};
+use ordersim::run::{Unobserved, plan, run_model};
+use ordersim::scenario::{Layer, Layers, Shard};
 use serde_json::Value;
 
 use crate::command::Workspace;
@@ -11,11 +15,12 @@ use crate::{DB, RABBITMQ, REDIS, trials};
 
 pub fn all() -> Vec<Trial> {
     trials![
-        a_sharded_sweep_is_the_unsharded_one,
-        a_missing_repeated_or_mismatched_shard_is_an_error,
-        a_sharded_hunt_finds_what_one_process_does,
-        three_shards_give_the_orders_and_verdict_of_one_process: [DB, REDIS, RABBITMQ],
-    ]
+            a_sharded_sweep_is_the_unsharded_one,
+            a_missing_repeated_or_mismatched_shard_is_an_error,
+            a_sharded_hunt_finds_what_one_process_does,
+    the_orders_of_any_design_can_be_dealt_out,
+            three_shards_give_the_orders_and_verdict_of_one_process: [DB, REDIS, RABBITMQ],
+        ]
 }
 
 const SWEEP: &str =
@@ -49,7 +54,12 @@ fn a_missing_repeated_or_mismatched_shard_is_an_error() {
         ("seeded", "--shard 1/2 --seed 2"),
         ("third", "--shard 1/3"),
         ("whole", ""),
+        ("quick", "--shard 0/2 --set model.profile=profile.toml"),
+        ("slow", "--shard 1/2 --set model.profile=profile.toml"),
     ] {
+        let cores = if name == "slow" { "cores = 1.0 #" } else { "cores = " };
+        workspace
+            .write("profile.toml", include_str!("../../src/model/default.toml").replace("cores = ", cores));
         workspace
             .run(&format!("--scenario quick --qps 10 --strategy scan,dlx,redis-zset {flags} --out {name}"))
             .exits(0);
@@ -60,6 +70,8 @@ fn a_missing_repeated_or_mismatched_shard_is_an_error() {
         ("report third", "a shard is missing: 0/3, 2/3"),
         ("report first again second", "shard 0/2 is repeated"),
         ("report first seeded", "seed is 1 in one and 2 in the other"),
+        ("report quick slow", "digest"),
+        ("hunt --schedules 1 --shard 1/2", "more shards than schedules"),
         ("report first third", "of another run"),
         ("report first second whole", "whole is a whole run"),
         ("report whole --baseline first", "is one shard"),
@@ -87,9 +99,56 @@ fn a_sharded_hunt_finds_what_one_process_does() {
     let merged = workspace.run("report h0 h1 h2 --out merged").exits(3);
     assert_eq!(merged.stdout.replace("merged/", "whole/"), whole.stdout);
     assert_eq!(workspace.read("merged/hunt-1.toml"), workspace.read("whole/hunt-1.toml"));
+    let mut cut_short: Value = serde_json::from_str(&workspace.read("h0/hunt.json")).unwrap();
+    (cut_short["interrupted"], cut_short["designs"]) = (true.into(), Value::Array(Vec::new()));
+    workspace.write("hunt.json", cut_short.to_string());
+    workspace.run("report hunt.json h1 h2").exits(130).says("INTERRUPTED").says("dlx: never closed");
+    workspace.run(&format!("{hunt} --shard 1/3 --out h0")).exits(2).says("holds another shard");
     workspace.run("report h0 h2").exits(2).says("a shard is missing: 1/3");
     workspace.run(&format!("{hunt} --seed 2 --shard 1/3 --out other"));
     workspace.run("report h0 other h2").exits(2).says("seed differs");
+}
+
+/// The command line splits orders only live, but the code is the same on the model, where every design is cheap.
+fn the_orders_of_any_design_can_be_dealt_out() {
+    let base = "load = { qps = 50, duration = '1m' }\norders.timeout = '1m'\npayment.near_deadline.share = 0
+        payment.delay = { kind = 'uniform', max = '10s' }\nstrategies = ['scan', 'dlx']";
+    for design in [
+        "payment.via = 'gateway'\ngateway = { loss = 0.3, retries = ['2s'], expires = '-55s' }",
+        "orders = { reminders = ['30s'], repeat_share = 0.2, dedupe = 'none' }",
+        "close = { poison_share = 0.1, guard = 'check-then-act' }\ndb.replica_lag = '1s'\norders.handoff = 'outbox'",
+    ] {
+        let scenario =
+            Layers([base, design].map(|text| Layer::parse("test", text).unwrap()).into()).scenario().unwrap();
+        let run = |part: Shard| {
+            let mut rows = plan(&scenario, &[]).unwrap();
+            rows.iter_mut().for_each(|row| row.shard = part);
+            let labels = rows.iter().map(|row| row.label.clone()).collect();
+            let shard = Some(Sharding { part, split: Split::Orders, start_at: None, labels });
+            Run {
+                shard,
+                results: run_model(&rows, &Unobserved).unwrap().rows,
+                ..Run::new(EngineKind::Model, scenario.clone())
+            }
+        };
+        let parts = (0..3).map(|index| (index.to_string(), run(Shard { index, count: 3 })));
+        for (sum, whole) in join(parts.collect()).unwrap().results.iter().zip(run(Shard::WHOLE).results) {
+            let counts = |of: &Figures| {
+                let reminded = of.by_reminder.values().map(|stage| stage.latency_ms.samples).sum::<u64>();
+                (
+                    of.orders.clone(),
+                    of.violations.clone(),
+                    of.wrongly_cancelled_by.clone(),
+                    of.latency_ms.unclosed,
+                    reminded,
+                )
+            };
+            assert!(whole.figures.violations.total() > 20, "{design}");
+            assert_eq!(counts(&sum.figures), counts(&whole.figures), "{design}");
+            let [merged, single] = [sum, &whole].map(|row| row.figures.latency_ms.p50.unwrap());
+            assert!((merged - single).abs() <= 0.02 * single + 5.0, "{design}: {merged} and {single}");
+        }
+    }
 }
 
 /// No payment is near a deadline, so the outcome of every order is certain: an unguarded closer cancels all the paid.
@@ -113,9 +172,14 @@ fn three_shards_give_the_orders_and_verdict_of_one_process() {
         finish(shard).exits(0).says("judged when the shards are merged");
     }
     let three = workspace.run("report s0 s1 s2 --json --out all").exits(0).row();
-    for figure in
-        ["verdict", "orders", "violations", "latency_ms.samples", "by_timeout.1s.latency_ms.samples"]
-    {
+    for figure in [
+        "verdict",
+        "orders",
+        "violations",
+        "restart_loss",
+        "latency_ms.samples",
+        "by_timeout.1s.latency_ms.samples",
+    ] {
         assert_eq!(three.value(figure), one.value(figure), "{figure}");
     }
     let witnesses =

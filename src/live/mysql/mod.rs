@@ -174,6 +174,10 @@ impl Store for Mysql {
         Ok(Box::new(Connection::new(connection, &self.run, self.schema.get(), role, tally)))
     }
 
+    async fn identity(&self) -> Result<String> {
+        Ok(self.inspect("SELECT CONCAT(@@hostname, ':', @@port)".into()).await?[0].get_unchecked(0))
+    }
+
     async fn now(&self) -> Result<Micros> {
         Ok(integer(&self.inspect(format!("SELECT {NOW}")).await?[0], 0))
     }
@@ -185,6 +189,10 @@ impl Store for Mysql {
             self.loads.borrow_mut().extend(
                 loads.iter().map(|row| (integer(row, 0), [1, 2, 3].map(|column| integer(row, column)))),
             );
+        }
+        if shown == 0 {
+            // An idle connection could be closed, and the lock that shows the run alive with it.
+            self.inspect("DO 0".into()).await?;
         }
         let figure =
             |index: usize, unit: f64| (index < shown).then(|| self.total_load()[index] as f64 / unit);

@@ -136,6 +136,12 @@ impl Store for Postgres {
         Ok(Box::new(Connection { connection, statements, tally }))
     }
 
+    async fn identity(&self) -> Result<String> {
+        let query =
+            "SELECT 'up since ' || date_trunc('milliseconds', pg_postmaster_start_time() AT TIME ZONE 'UTC')";
+        self.inspect(async |db| sqlx::query_scalar(query).fetch_one(db).await).await
+    }
+
     async fn now(&self) -> Result<Micros> {
         self.inspect(async |db| {
             sqlx::query_scalar(statement(format!("SELECT {}", sql::NOW))).fetch_one(db).await

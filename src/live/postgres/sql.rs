@@ -101,7 +101,7 @@ impl Statements {
                 "UPDATE {orders} SET stage = greatest(stage, $2 + 1), stray = stray + (status <> 0 OR stage <> $2)::int
                 WHERE {chosen} AND (NOT $3 OR (status = $4 AND stage = $2)) RETURNING id"
             )),
-claim: statement(format!("{search} FOR UPDATE SKIP LOCKED")),
+            claim: statement(format!("{search} FOR UPDATE SKIP LOCKED")),
             search: statement(search),
             outbox: statement(format!("SELECT id, deadline FROM {outbox} ORDER BY id LIMIT $1")),
             clear_outbox: statement(format!("DELETE FROM {outbox} WHERE id = ANY($1)")),

@@ -1,12 +1,9 @@
-//! What the results mean: how the rows rank, what the best trade, and what was not tested.
+//! How the rows rank, and what the best of them trades.
 
 use serde::Serialize;
 
-use super::basis;
 use super::matrix::swept_faults;
-use crate::result::{EngineKind, Reading, Row, Run, Verdict, format};
-use crate::scenario::{Schedule, Threshold, Via};
-use crate::time::MINUTE;
+use crate::result::{Reading, Row, Run, Verdict, format};
 
 /// A smaller difference is a tie.
 const TIE_MS: f64 = 50.0;
@@ -93,6 +90,14 @@ impl Entry<'_> {
         self.late.value().unwrap_or(f64::INFINITY)
     }
 
+    fn late_text(&self) -> String {
+        format::metric("latency_ms.p99", self.late)
+    }
+
+    fn load_text(&self, metric: &str) -> String {
+        format::metric(metric, Reading::Value(self.load))
+    }
+
     fn is_clearly_later_than(&self, other: &Self) -> bool {
         !is_tied(other.late_ms(), self.late_ms(), TIE_MS)
     }
@@ -144,70 +149,60 @@ fn rank(group: &[&Row], conditions: Option<String>) -> Ranking {
         rows.iter().map(|row| Entry { row, late: lateness(row, percentile), load: load(row) }).collect();
     sort(&mut entries, &CRITERIA);
 
-    let late = |entry: &Entry<'_>| format::metric("latency_ms.p99", entry.late);
-    let load = |entry: &Entry<'_>| format::metric(load_metric, Reading::Value(entry.load));
-    let trade_off = entries.split_first().filter(|(_, others)| !others.is_empty()).map(|(best, others)| {
-        let (as_safe, less_safe): (Vec<&Entry<'_>>, Vec<_>) = others.iter().partition(|other| is_tied(best.restart_loss(), other.restart_loss(), 0.0));
-        if as_safe.is_empty() {
-            let [first, second] = [best, less_safe[0]].map(|entry| (&entry.row.label, format::percent(entry.restart_loss()), late(entry)));
-            return format!("“{}” is safer in a restart than “{}” ({} against {} of waiting orders lost), and {} against {} late at {percentile}.", first.0, second.0, first.1, second.1, first.2, second.2);
-        }
-        let lightest = as_safe.iter().copied().min_by(|a, b| a.load.total_cmp(&b.load)).filter(|other| other.load < (1.0 - TIE_SHARE) * best.load);
-        let other = lightest.unwrap_or(as_safe[0]);
-        let [first, second] = [best, other].map(|entry| format!("“{}”", entry.row.label));
-        let times = format!("{} against {} late at {percentile}", late(best), late(other));
-        let loads = format!("{load_words} {} against {}", load(best), load(other));
-        match (lightest, other.is_clearly_later_than(best)) {
-            (Some(_), _) => format!("The trade-off: {first} closes sooner ({times}), and {second} is lighter on the database ({loads})."),
-            (None, true) => format!("No trade-off here: {first} closes sooner than {second} ({times}), and no row as safe is much lighter on the database ({loads})."),
-            (None, false) => format!("Little separates {first} from {second} in lateness ({times}), so load decides ({loads}), and then memory."),
-        }
-    });
     let place = |entry: &Entry<'_>| Place {
         label: entry.row.label.clone(),
-        figures: format!("{} late at {percentile}, {load_words} {}", late(entry), load(entry))
-            + &entry
-                .row
-                .figures
-                .restart_loss
-                .map(|share| format!(", a restart loses {}", format::percent(share)))
-                .unwrap_or_default(),
+        figures: format!(
+            "{} late at {percentile}, {load_words} {}",
+            entry.late_text(),
+            entry.load_text(load_metric)
+        ) + &entry
+            .row
+            .figures
+            .restart_loss
+            .map(|share| format!(", a restart loses {}", format::percent(share)))
+            .unwrap_or_default(),
     };
     Ranking {
         conditions,
         places: entries.iter().map(place).collect(),
-        trade_off,
+        trade_off: trade_off(&entries, percentile, (load_metric, load_words)),
         unranked: group.iter().filter_map(|row| Some(format!("{} ({})", row.label, why_not(row)?))).collect(),
     }
 }
 
-pub fn not_tested(run: &Run) -> Vec<String> {
-    let all = |holds: &dyn Fn(&Row) -> bool| run.rows_run().all(holds);
-    let any = |holds: &dyn Fn(&Row) -> bool| run.rows_run().any(holds);
-    let skipped: Vec<&str> =
-        run.results.iter().filter(|row| row.skipped.is_some()).map(|row| row.label.as_str()).collect();
-    let gaps = [
-        (!skipped.is_empty(), format!("Rows that were skipped: {}.", skipped.join("; "))),
-        (run.engine == EngineKind::Model, "Real servers. The model's never stall, so real tails are longer; add --live.".into()),
-        (
-            any(&|row| Schedule::of(&row.settings).longest() < 5 * MINUTE),
-            "A long timeout. Redis's lag and every timer store's memory grow with the number of orders waiting; live, see --skip-ahead.".into(),
-        ),
-        (all(&|row| row.faults.is_empty() && row.is_http()), "Crashes and restarts; see --fault-command.".into()), (all(&|row| row.faults.is_empty() && !row.is_http()), "Any fault but a restart of the closer, on the model; see --scenario survival and `simulate hunt`.".into()),
-(all(&|row| row.settings.payment.via == Via::Direct && !row.is_http()), "A payment gateway, whose callbacks come late; see --scenario alipay or wechat-pay.".into()),
-        (
-            any(&|row| row.strategy == "scan") && all(&|row| row.settings.orders.history == 0),
-            "A table that holds past orders; set orders.history.".into(),
-        ),
-        (
-            all(&|row| row.settings.payment.near_deadline.share.0 == 0.0),
-            "Payments that race the close; set payment.near_deadline.".into(),
-        ),
-        (
-            all(&|row| !row.settings.thresholds.iter().any(Threshold::is_latency_limit)),
-            "A limit on lateness: a row passes however late it closes, within the drain. Add --threshold.".into(),
-        ),
-        (true, format!("Any load but {}; clusters and failover.", basis::rate(run))),
-    ];
-    gaps.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
+/// How the best row differs from its nearest rival, in a sentence.
+fn trade_off(
+    entries: &[Entry<'_>],
+    percentile: &str,
+    (load_metric, load_words): (&str, &str),
+) -> Option<String> {
+    let (best, others) = entries.split_first()?;
+    let as_safe = others.iter().filter(|other| is_tied(best.restart_loss(), other.restart_loss(), 0.0));
+    let lightest = as_safe.clone().min_by(|a, b| a.load.total_cmp(&b.load));
+    let lightest = lightest.filter(|other| other.load < (1.0 - TIE_SHARE) * best.load);
+    let rival = lightest.or(as_safe.clone().next());
+    let other = rival.or(others.first())?;
+
+    let both = |text: &dyn Fn(&Entry<'_>) -> String| format!("{} against {}", text(best), text(other));
+    let [first, second] = [best, other].map(|entry| format!("“{}”", entry.row.label));
+    let times = format!("{} late at {percentile}", both(&|entry| entry.late_text()));
+    let loads = format!("{load_words} {}", both(&|entry| entry.load_text(load_metric)));
+    let lost = both(&|entry| format::percent(entry.restart_loss()));
+    Some(if rival.is_none() {
+        format!("{first} is safer in a restart than {second} ({lost} of waiting orders lost), and {times}.")
+    } else if lightest.is_some() {
+        format!(
+            "The trade-off: {first} closes sooner ({times}), and {second} is lighter on the database ({loads})."
+        )
+    } else if other.is_clearly_later_than(best) {
+        format!(
+            "No trade-off here: {first} closes sooner than {second} ({times}), \
+                 and no row as safe is much lighter on the database ({loads})."
+        )
+    } else {
+        format!(
+            "Little separates {first} from {second} in lateness ({times}), \
+                 so load decides ({loads}), and then memory."
+        )
+    })
 }
