@@ -99,9 +99,12 @@ fn a_sharded_hunt_finds_what_one_process_does() {
     let merged = workspace.run("report h0 h1 h2 --out merged").exits(3);
     assert_eq!(merged.stdout.replace("merged/", "whole/"), whole.stdout);
     assert_eq!(workspace.read("merged/hunt-1.toml"), workspace.read("whole/hunt-1.toml"));
-    let mut cut_short: Value = serde_json::from_str(&workspace.read("h0/hunt.json")).unwrap();
-    (cut_short["interrupted"], cut_short["designs"]) = (true.into(), Value::Array(Vec::new()));
-    workspace.write("hunt.json", cut_short.to_string());
+    let mut record: Value = serde_json::from_str(&workspace.read("h0/hunt.json")).unwrap();
+    record["shard"] = "1/3".into();
+    workspace.write("h1/hunt.json", record.to_string());
+    (record["shard"], record["interrupted"]) = ("0/3".into(), true.into());
+    record["designs"] = Value::Array(Vec::new());
+    workspace.write("hunt.json", record.to_string());
     workspace.run("report hunt.json h1 h2").exits(130).says("INTERRUPTED").says("dlx: never closed");
     workspace.run(&format!("{hunt} --shard 1/3 --out h0")).exits(2).says("holds another shard");
     workspace.run("report h0 h2").exits(2).says("a shard is missing: 1/3");
@@ -145,8 +148,9 @@ fn the_orders_of_any_design_can_be_dealt_out() {
             };
             assert!(whole.figures.violations.total() > 20, "{design}");
             assert_eq!(counts(&sum.figures), counts(&whole.figures), "{design}");
+            // Within half of the outbox's poll, whose phase differs.
             let [merged, single] = [sum, &whole].map(|row| row.figures.latency_ms.p50.unwrap());
-            assert!((merged - single).abs() <= 0.02 * single + 5.0, "{design}: {merged} and {single}");
+            assert!((merged - single).abs() <= 0.02 * single + 25.0, "{design}: {merged} and {single}");
         }
     }
 }
