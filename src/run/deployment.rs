@@ -75,7 +75,7 @@ impl Deployment {
         self.shop.borrow().clone()
     }
 
-    pub fn timer_memory(&self) -> u64 {
+    pub fn timer_memory(&self) -> Option<u64> {
         self.strategy.borrow().memory_bytes()
     }
 

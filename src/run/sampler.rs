@@ -49,7 +49,7 @@ impl Sampler {
     pub async fn sample_memory(&self) {
         let memory = match self.timer_server {
             Some(server) => self.engine.inspector.timer_memory(server).await,
-            None => Some(self.deployment.timer_memory()),
+            None => self.deployment.timer_memory(),
         };
         self.peak_timer_memory.update(|peak| peak.max(memory));
     }

@@ -78,7 +78,15 @@ impl Scenario {
         if rows.is_empty() {
             return Err(Invalid::new("strategies", "selects none of the scenario's rows"));
         }
-        Ok(rows)
+        match chosen
+            .iter()
+            .find(|&&(strategy, named)| named && rows.iter().all(|row| row.strategy != strategy))
+        {
+            Some((strategy, _)) => {
+                Err(Invalid::new("strategies", format!("no variant of the scenario uses `{strategy}`")))
+            }
+            None => Ok(rows),
+        }
     }
 
     /// The selected strategies, each with whether it was asked for by name.

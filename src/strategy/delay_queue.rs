@@ -68,9 +68,9 @@ impl Strategy for DelayQueue {
         }
     }
 
-    fn memory_bytes(&self) -> u64 {
+    fn memory_bytes(&self) -> Option<u64> {
         let cancelled = self.cancelled.borrow().len() * size_of::<u64>();
-        self.waiting.calendar().bytes().saturating_sub(cancelled as u64)
+        Some(self.waiting.calendar().bytes().saturating_sub(cancelled as u64))
     }
 }
 

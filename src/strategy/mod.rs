@@ -92,9 +92,9 @@ pub trait Strategy {
     /// Hands due orders to the closer until a connection fails.
     async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible>;
 
-    /// Memory held in the shop's own process.
-    fn memory_bytes(&self) -> u64 {
-        0
+    /// Memory held in the shop's own process, if that is where its timers are and it can tell.
+    fn memory_bytes(&self) -> Option<u64> {
+        None
     }
 }
 

@@ -34,6 +34,10 @@ impl Strategy for Scan {
         None
     }
 
+    fn memory_bytes(&self) -> Option<u64> {
+        Some(0)
+    }
+
     async fn feed(&self, closer: &Rc<Closer>) -> Result<Infallible> {
         Ok(scan_for_ever(closer.clone(), closer.context.settings.scan.interval.0).await)
     }

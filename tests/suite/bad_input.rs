@@ -40,6 +40,11 @@ fn a_mistake_in_a_file_is_placed_and_explained() {
             "no selected strategy uses redis",
         ),
         ("rabbitmq.memory_limit = 4", ":1", "size with its unit"),
+        (
+            "strategies = ['dlx', 'scan']\n[[variant]]\nstrategy = 'dlx'",
+            ":1",
+            "no variant of the scenario uses `scan`",
+        ),
         ("payment.never = 14", ":1", "share from 0 to 1"),
         ("\nclose.batch = 0", ":2", "outside the range"),
         ("thresholds = ['latency.p99 < 5']", ":1", "did you mean `latency_ms.p99`"),

@@ -22,6 +22,6 @@ fn format_1_opens_whole() {
     workspace.run("report old/live --baseline old/live --out gated").exits(3).says("as in the baseline");
     let merged = workspace.run("report old/shard-0 old/shard-1 --out merged --json").exits(3).row();
     assert_eq!(merged.value("orders.measured"), opened.value("orders.measured"));
-    workspace.run("report old/hunt --out found").exits(3).says("dlx: ");
+    workspace.run("report old/hunt --out found").exits(3).says("dlx: never closed");
     workspace.run("--scenario old/scenario.toml --set model.profile=old/profile.toml").exits(3);
 }
