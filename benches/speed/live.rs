@@ -1,12 +1,18 @@
 //! The harness against PerfTest, and the whole system against itself without batches.
 
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use ordersim::live::block_on;
+use futures::{StreamExt, TryStreamExt, stream};
+use nix::time::ClockId;
+use ordersim::live::{Endpoint, Session, block_on};
+use ordersim::ports::Role;
+use ordersim::ports::amqp::{Queue, Route};
 use ordersim::result::{Row, Verdict};
 use ordersim::run::LiveOptions;
 use ordersim::scenario::{Scenario, Server};
+use ordersim::time::{MS, Micros};
 
 use crate::measure::{Used, headings, measure, simulate, verdict};
 
@@ -26,6 +32,39 @@ fn perf_test(url: &str, seconds: u32) -> Result<(f64, Used)> {
     Ok((messages.parse()?, used))
 }
 
+/// The same through our client of the broker, in 5 ms ticks. Returns the microseconds of CPU for a message.
+async fn amqp_alone(broker: Endpoint) -> Result<f64> {
+    const TICKS: u32 = 4000;
+    let (engine, ids) = (Session::new(vec![broker]).engine(), [1_000_000; RATE as usize / 200]);
+    let (publisher, consumer) =
+        (engine.network.amqp(Role::Shop).await?, engine.network.amqp(Role::Closer).await?);
+    publisher.declare_queue(Queue { name: "alone", ..Queue::default() }).await?;
+    publisher.enable_confirms().await?;
+    let (consumer, messages) =
+        (consumer.consume("alone", Some(1000)).await?, u64::from(TICKS) * ids.len() as u64);
+    let cpu = || ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from);
+    let (began, cpu_before) = (engine.runtime.now(), cpu()?);
+    let publish = stream::iter(0..TICKS).map(Ok).try_for_each_concurrent(20, async |tick| {
+        engine.runtime.sleep_until(began + Micros::from(tick) * 5 * MS).await;
+        publisher
+            .publish(Route::Queue { name: "alone", expiration_ms: None, priority: None }, &ids, true)
+            .await
+    });
+    let consume = async {
+        let mut acked = 0;
+        while acked < messages {
+            let tag = consumer.next(200).await?.last_tag;
+            if tag >= messages.min(acked + 100) {
+                consumer.ack(tag).await?;
+                acked = tag;
+            }
+        }
+        Ok(())
+    };
+    futures::try_join!(publish, consume)?;
+    Ok((cpu()? - cpu_before).as_micros() as f64 / messages as f64)
+}
+
 pub fn harness() -> Result<()> {
     let (options, settings) = (LiveOptions::default(), Scenario::default());
     let start = |server| options.endpoint(server, &settings, false);
@@ -41,12 +80,14 @@ pub fn harness() -> Result<()> {
     let ((few, short), (many, long)) = (perf_test(broker.url(), 15)?, perf_test(broker.url(), 45)?);
     let their_us = 1e6 * (long.cpu_s - short.cpu_s) / (many - few);
 
-    headings("At 10,000 a second | `dlx`, with its database work | PerfTest | Ratio | Target");
+    let alone_us = block_on(amqp_alone(broker.clone()))?;
+
+    headings("At 10,000 a second | `simulate` | PerfTest | Ratio | Target");
+    println!("| CPU for an order on `dlx`, µs | {our_us:.1} | | | 35 µs, {} |", verdict(our_us <= 35.0));
+    let ratio = alone_us / their_us;
     println!(
-        "| CPU, µs each | {our_us:.1} | {their_us:.1} | {:.2} | 35 µs, {}; a half, {} |",
-        our_us / their_us,
-        verdict(our_us <= 35.0),
-        verdict(our_us <= their_us / 2.0)
+        "| CPU to publish, confirm and consume, µs | {alone_us:.1} | {their_us:.1} | {ratio:.2} | a half, {} |",
+        verdict(ratio <= 0.5)
     );
     let ratio = ours.peak_bytes / long.peak_bytes;
     println!(

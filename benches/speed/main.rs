@@ -9,6 +9,10 @@ mod survey;
 
 use anyhow::Result;
 
+/// As in the program.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 type Section = (&'static str, fn() -> Result<()>);
 
 fn main() -> Result<()> {

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use libtest_mimic::Trial;
+use ordersim::result::{format, stored};
 use ordersim::scenario::schema;
 use serde_json::Value;
 
@@ -14,8 +15,12 @@ pub fn all() -> Vec<Trial> {
     let mut pages: Vec<_> = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).collect();
     pages.sort();
     pages.extend(["README.md", "reports/README.md"].map(Into::into));
-    let checks =
-        trials![the_reference_names_every_key, the_reference_names_every_figure, imports_run_one_way];
+    let checks = trials![
+        the_reference_names_every_key,
+        the_reference_names_every_figure,
+        imports_run_one_way,
+        the_readmes_table_and_the_reference_are_current
+    ];
     pages.iter().flat_map(|page| of_page(page)).chain(checks).collect()
 }
 
@@ -105,6 +110,22 @@ fn the_reference_names_every_figure() {
     let page = include_str!("../../docs/results.md");
     figures.retain(|figure| !figure.split('.').all(|part| page.contains(&format!("`{part}`"))));
     assert_eq!(figures, [""; 0]);
+}
+
+fn the_readmes_table_and_the_reference_are_current() {
+    let (saved, readme) =
+        (stored::load(Path::new("reports/model")).unwrap(), fs::read_to_string("README.md").unwrap());
+    let fresh = Workspace::new().run("--json").exits(0).rows();
+    assert_eq!(fresh.len(), saved.results.len());
+    for (fresh, saved) in fresh.iter().zip(&saved.results) {
+        let cells = ["latency_ms.p50", "latency_ms.p99", "db.busy", "restart_loss"].map(|name| {
+            let reading = saved.figures.metrics().read(name);
+            fresh.near(name, reading.value().unwrap(), 0.01);
+            format::metric(name, reading)
+        });
+        let line = format!("| `{}` | {} |", saved.label, cells.join(" | "));
+        assert!(readme.contains(&line), "{line}");
+    }
 }
 
 /// A module may use only those in the rows above its own in the table of `docs/architecture.md`.
