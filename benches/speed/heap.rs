@@ -21,8 +21,22 @@ enum Event {
     Close,
 }
 
+/// Asks for the loop in a process of its own, since children would inherit its peak memory.
+pub const ALONE: &str = "heap-loop";
+pub const ORDERS: f64 = HOUR as f64 / MEAN_GAP_US;
+
+pub fn check() -> anyhow::Result<()> {
+    let (orders, closed) = run();
+    let is_near = |count: u64, expected: f64| (count as f64 / expected - 1.0).abs() < 0.01;
+    anyhow::ensure!(
+        is_near(orders, ORDERS) && is_near(closed, 0.15 * ORDERS),
+        "it closed {closed} of {orders}"
+    );
+    Ok(())
+}
+
 /// Runs for as long as `standard` does, at 10,000 orders a second. Returns the orders made and closed.
-pub fn run() -> (u64, u64) {
+fn run() -> (u64, u64) {
     let (mut random, mut paid, mut closed) = (Random::seed_from_u64(1), Vec::new(), 0);
     let mut events = BinaryHeap::from([Reverse((0, 0u32, Event::Arrive))]);
     while let Some(Reverse((now, order, event))) = events.pop().filter(|next| next.0.0 < HOUR) {

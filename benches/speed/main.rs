@@ -24,6 +24,9 @@ fn main() -> Result<()> {
         ("soak", soak::run),
     ];
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    if wanted == [heap::ALONE] {
+        return heap::check();
+    }
     for word in &wanted {
         let names = sections.map(|section| section.0);
         anyhow::ensure!(names.contains(&word.as_str()), ordersim::names::unknown("section", word, &names));

@@ -1,13 +1,13 @@
 //! The model against the heap loop, with 18 million orders waiting.
 
-use std::time::Instant;
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use ordersim::result::Verdict;
 use ordersim::strategy;
 
 use crate::heap;
-use crate::measure::{headings, simulate, verdict};
+use crate::measure::{headings, measure, simulate, verdict};
 
 /// Four connections cannot take 10,000 single statements a second, so the same orders come over ten times as long.
 const UNBATCHED: &str =
@@ -15,13 +15,9 @@ const UNBATCHED: &str =
 const WAITING: u64 = 18_000_000;
 
 pub fn run() -> Result<()> {
-    let began = Instant::now();
-    let (orders, closed) = heap::run();
-    let baseline = orders as f64 / began.elapsed().as_secs_f64();
-    ensure!(
-        (closed as f64 / (0.15 * orders as f64) - 1.0).abs() < 0.01,
-        "the heap loop closed {closed} of {orders}"
-    );
+    let used = measure(Command::new(std::env::current_exe()?).arg(heap::ALONE))?;
+    ensure!(used.code == Some(0), "the heap loop went wrong");
+    let baseline = heap::ORDERS / used.wall_s;
 
     headings("Design | Million orders/s | Times the heap loop | Target | Bytes per waiting order, of 40");
     println!("| `BinaryHeap` loop | {:.2} | 1 | | |", baseline / 1e6);
