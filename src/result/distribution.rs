@@ -109,7 +109,8 @@ mod encoded {
             .decode(String::deserialize(deserializer)?)
             .map_err(|error| damaged(error.to_string()))?;
         if bytes.is_empty() {
-            return Ok(Distribution::default().late);
+            // The smallest, as a large result has a hundred thousand of these.
+            return Ok(Distribution::with_digits(0).late);
         }
         let mut histogram: Histogram<u64> = Deserializer::new()
             .deserialize(&mut bytes.as_slice())
