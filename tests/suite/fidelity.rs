@@ -99,7 +99,7 @@ fn skipping_stops_short_of_a_fault_and_of_a_lag() {
 
 fn a_backlog_that_cannot_fit_is_refused() {
     let huge = "--live --skip-ahead --scenario standard --strategy dlx --qps 200k --set orders.history=2000M";
-    Workspace::new().run(huge).exits(1).says("its backlog needs about");
+    Workspace::new().run(huge).exits(1).says("this run needs about");
     Workspace::new().run("--skip-ahead").exits(2).says("needs --live");
 }
 
