@@ -97,7 +97,7 @@ impl Book {
         self.len += 1;
     }
 
-    /// None, for an order that has not begun.
+    /// Empty, for an order that has not begun.
     #[inline]
     pub fn facts(&self, id: OrderId) -> Facts {
         let (page, index) = place(id);
@@ -194,34 +194,34 @@ mod tests {
     const ORDERS: u32 = 2 * PAGE as u32 + 10;
 
     proptest! {
-            #![proptest_config(crate::seeded_cases(40))]
-            #[test]
-            fn settling_loses_no_fact_and_no_stragglers_terms(
-                kinds in 1..20u32,
-                needed in 0..ORDERS,
-                later in prop::collection::vec((0..ORDERS, any::<u16>()), 0..30),
-            ) {
-                let mut plain: Vec<Facts> = (0..ORDERS).map(|id| Facts::from_bits_retain((id * 7 % kinds) as u16)).collect();
-                let deadline = |id: u32| i64::from(id) - 5 + i64::from(id % kinds == 3) * (i64::from(id) - 3000) * 1_000_000;
-    let mut book = Book::default();
-                plain.iter().zip(0..).for_each(|(&facts, id)| book.add(facts, Terms::new(deadline(id), 3)));
-                book.forget(|id, _, _| match id {
-                    _ if id == needed => Need::Everything,
-                    _ if id % 1000 == 1 => Need::TermsApart,
-                    _ => Need::Nothing,
-                });
-                let packed = book.pages.iter().filter(|page| page.facts.is_empty()).count();
-                prop_assert_eq!(packed, if kinds <= 16 { needed as usize / PAGE } else { 0 });
-                for (id, bits) in later {
-                    prop_assert_eq!(book.mark(id, Facts::from_bits_retain(bits)), plain[id as usize]);
-                    plain[id as usize] |= Facts::from_bits_retain(bits);
-                }
-                book.unmark_all(Facts::FAILED);
-                plain.iter_mut().for_each(|facts| facts.remove(Facts::FAILED));
-                prop_assert_eq!((0..ORDERS).map(|id| book.facts(id)).collect::<Vec<_>>(), plain);
-                let kept: Vec<_> = book.unsettled(2).map(|(id, _, terms)| (id, terms.deadline(), terms.timeout_index())).collect();
-                let expected = (2..ORDERS).filter(|id| id % 1000 == 1 || *id >= needed);
-                prop_assert_eq!(kept, expected.map(|id| (id, deadline(id), 3)).collect::<Vec<_>>());
+        #![proptest_config(crate::seeded_cases(40))]
+        #[test]
+        fn settling_loses_no_fact_and_no_stragglers_terms(
+            kinds in 1..20u32,
+            needed in 0..ORDERS,
+            later in prop::collection::vec((0..ORDERS, any::<u16>()), 0..30),
+        ) {
+            let mut plain: Vec<Facts> = (0..ORDERS).map(|id| Facts::from_bits_retain((id * 7 % kinds) as u16)).collect();
+            let deadline = |id: u32| i64::from(id) - 5 + i64::from(id % kinds == 3) * (i64::from(id) - 3000) * 1_000_000;
+            let mut book = Book::default();
+            plain.iter().zip(0..).for_each(|(&facts, id)| book.add(facts, Terms::new(deadline(id), 3)));
+            book.forget(|id, _, _| match id {
+                _ if id == needed => Need::Everything,
+                _ if id % 1000 == 1 => Need::TermsApart,
+                _ => Need::Nothing,
+            });
+            let packed = book.pages.iter().filter(|page| page.facts.is_empty()).count();
+            prop_assert_eq!(packed, if kinds <= 16 { needed as usize / PAGE } else { 0 });
+            for (id, bits) in later {
+                prop_assert_eq!(book.mark(id, Facts::from_bits_retain(bits)), plain[id as usize]);
+                plain[id as usize] |= Facts::from_bits_retain(bits);
             }
+            book.unmark_all(Facts::FAILED);
+            plain.iter_mut().for_each(|facts| facts.remove(Facts::FAILED));
+            prop_assert_eq!((0..ORDERS).map(|id| book.facts(id)).collect::<Vec<_>>(), plain);
+            let kept: Vec<_> = book.unsettled(2).map(|(id, _, terms)| (id, terms.deadline(), terms.timeout_index())).collect();
+            let expected = (2..ORDERS).filter(|id| id % 1000 == 1 || *id >= needed);
+            prop_assert_eq!(kept, expected.map(|id| (id, deadline(id), 3)).collect::<Vec<_>>());
         }
+    }
 }

@@ -7,7 +7,6 @@ mod backlog;
 mod book;
 mod db_load;
 mod facts;
-
 mod money;
 mod outages;
 mod reminders;
@@ -29,14 +28,12 @@ pub use snapshot::Snapshot;
 use crate::evidence::Plan;
 
 use crate::ports::OrderId;
-use crate::result::LatencyTally;
-use crate::result::{Distribution, FailedRequests};
+use crate::result::{Distribution, FailedRequests, LatencyTally};
 use crate::scenario::{Scenario, Schedule, Span};
 use crate::time::{Micros, SECOND};
 use backlog::Backlog;
 use book::{Book, Need, Terms};
 use facts::Facts;
-
 use money::Money;
 use outages::Outages;
 use reminders::Reminders;

@@ -7,7 +7,7 @@ use super::{Audit, DbSamples};
 use crate::evidence::Plan;
 use crate::ports::OrderId;
 use crate::ports::db::{Status, StoredOrder};
-use crate::result::{Causes, Interval, Row, Timeline, TimeoutFigures, Violation, WITNESSES, Witness};
+use crate::result::{Causes, Interval, Outage, Row, Timeline, TimeoutFigures, Violation, WITNESSES, Witness};
 use crate::scenario::{LateCallback, Server, Span, Target};
 use crate::time::{Micros, to_ms, to_seconds};
 
@@ -177,8 +177,7 @@ impl<'a> Settlement<'a> {
         let undisturbed = audit.schedule.due().start.max(audit.outages.recovered())..traffic_end;
         row.steady = !audit.backlog.is_growing(undisturbed, audit.scan_period());
         row.faults = audit.outages.results();
-        let recoveries: Option<Vec<f64>> = row.faults.iter().map(|outage| outage.recovery_ms).collect();
-        row.figures.recovery_ms = recoveries.into_iter().flatten().reduce(f64::max);
+        row.figures.recovery_ms = Outage::longest_recovery_ms(&row.faults);
         row.slowest_server = Target::Server(
             timer_server.filter(|_| audit.service.waited_on_timers(end)).unwrap_or(Server::Db),
         );
@@ -199,7 +198,6 @@ impl<'a> Settlement<'a> {
         figures.load.achieved_qps = audit.service.achieved_qps(traffic_end);
         figures.load.served = audit.service.served_share();
         figures.load.peak_pending = audit.pending.peak as u64;
-
         figures.checkout_ms = audit.service.checkout_times();
         figures.db = db.load(&audit.load_window());
         figures.harness_ms.dispatch_p99 = audit.service.dispatch_p99_ms();

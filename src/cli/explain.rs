@@ -9,7 +9,7 @@ use super::{Ending, bad_input, print};
 use crate::gate::Exit;
 use crate::ports::OrderId;
 use crate::report::story::Story;
-use crate::result::{EngineKind, Row, Run, Sharding, Split, stored};
+use crate::result::{EngineKind, Row, Run, Split, stored};
 use crate::workload::Workload;
 use crate::{names, run};
 
@@ -46,7 +46,8 @@ fn rows<'a>(run: &'a Run, Arguments { order, row: label, .. }: &Arguments) -> Re
             &run.rows_run().map(|row| row.label.as_str()).collect::<Vec<_>>()
         ));
     }
-    if let Some(Sharding { part, split: Split::Orders, .. }) = &run.shard {
+    let part = run.shard.as_ref().filter(|shard| shard.split == Split::Orders).map(|shard| shard.part);
+    if let Some(part) = part {
         let plan = rows.first().and_then(|row| Workload::new(&row.settings).plan(*order));
         let request = plan.map_or(*order, |plan| plan.request());
         ensure!(
@@ -56,8 +57,7 @@ fn rows<'a>(run: &'a Run, Arguments { order, row: label, .. }: &Arguments) -> Re
             part.count
         );
     }
-    let shards =
-        run.shard.as_ref().filter(|shard| shard.split == Split::Orders).map_or(1, |shard| shard.part.count);
+    let shards = part.map_or(1, |part| part.count);
     let orders = |row: &Row| row.figures.cost.orders * u64::from(shards);
     let most = rows.iter().map(|row| orders(row)).max().unwrap_or(0);
     ensure!(u64::from(*order) < most, "there is no order {order}: the run had {most}, numbered from 0");

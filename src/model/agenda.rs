@@ -7,7 +7,7 @@ use crate::time::Micros;
 
 /// Three years on, which no run reaches.
 const FAR_FUTURE: Micros = 3 << 45;
-/// Most alarms are a request's next step, and a short sorted list takes those in half a heap's time.
+/// Most alarms are a request's next step, and a short sorted list spares those the heap.
 const SHORT_LIST: usize = 24;
 const SOON: Micros = 50_000;
 

@@ -276,6 +276,14 @@ pub struct Outage {
     pub lost: u64,
 }
 
+impl Outage {
+    /// `None` if there was no fault, or any lost an order.
+    pub fn longest_recovery_ms(all: &[Self]) -> Option<f64> {
+        let recoveries: Vec<f64> = all.iter().map(|outage| outage.recovery_ms).collect::<Option<_>>()?;
+        recoveries.into_iter().reduce(f64::max)
+    }
+}
+
 /// Requests that failed with no fault to explain it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FailedRequests {

@@ -34,7 +34,7 @@ pub fn of_rows(parts: &[&Row]) -> Result<Row> {
     let mut latency = LatencyTally::default();
     parts.iter().for_each(|part| latency.add(&part.figures.latency_ms, &part.latency_us));
     let faults = outages(parts);
-    let recoveries: Option<Vec<f64>> = faults.iter().map(|outage| outage.recovery_ms).collect();
+
     let served = |row: &&&Row| row.figures.load.served.unwrap_or(1.0);
     let slowest = parts.iter().min_by(|a, b| served(a).total_cmp(&served(b))).unwrap_or(&first);
     let mut failed_requests: Vec<super::FailedRequests> = Vec::new();
@@ -49,7 +49,7 @@ pub fn of_rows(parts: &[&Row]) -> Result<Row> {
         steady: parts.iter().all(|part| part.steady),
         part: None,
         shards: Some(parts.len() as u32),
-        figures: figures(parts, latency.summary(), recoveries.into_iter().flatten().reduce(f64::max))?,
+        figures: figures(parts, latency.summary(), Outage::longest_recovery_ms(&faults))?,
         slowest_server: slowest.slowest_server,
         failed_requests,
         faults,
